@@ -1,0 +1,1 @@
+"""One module per topic. Each has `rows()`, which yields its `Row`s."""

@@ -1,0 +1,1 @@
+"""The science of slipmap: local files in, local files out."""

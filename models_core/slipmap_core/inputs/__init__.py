@@ -1,0 +1,1 @@
+"""Read the files that people have, check them, and say what was found."""

@@ -1,0 +1,1 @@
+"""The models, one to a file, and what they share."""

@@ -1,0 +1,1 @@
+"""Landslide susceptibility mapping: files in, a validated map out."""
