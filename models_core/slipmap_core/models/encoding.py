@@ -1,0 +1,214 @@
+"""How factor values become a model's inputs, and how inputs read in the factors' own units."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import groupby
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from slipmap_core.arrays import Doubles, Floats
+from slipmap_core.errors import InputError
+from slipmap_core.models.classes import COMPASS, Classes, Schemes, plain_number
+from slipmap_core.models.columns import COLUMN, FORMS, fill_columns
+from slipmap_core.models.training import Training
+from slipmap_core.models.weights import class_notes, gather_evidence
+from slipmap_core.settings import Record, Settings
+from slipmap_core.variables import Variable
+
+MIN_CATEGORY_ROWS = 5
+_RUN_VALUES = 1 << 17
+"""Inputs encoded at a time: half a megabyte, which stays in the processor's cache."""
+
+
+class Column(Record):
+    """One input: `(form(value) - centre) / spread`, or the level of the value's class."""
+
+    factor: int
+    form: Literal["linear", "log", "sine", "cosine", "indicator", "intervals", "categories"]
+    centre: float = 0
+    spread: float = 1
+    category: int = 0
+    classes: Classes | None = None
+    levels: tuple[float, ...] = ()
+
+    @classmethod
+    def of_classes(cls, factor: int, classes: Classes, levels: Doubles) -> "Column":
+        """Return the column that gives each class its level."""
+        form: Literal["intervals", "categories"]
+        form = "categories" if classes.edges is None else "intervals"
+        return cls(factor=factor, form=form, classes=classes, levels=tuple(levels))
+
+    def invert(self, encoded: float) -> float:
+        """Undo the encoding: a value in the factor's unit, a sine or cosine, or a category's share.
+
+        A class weight has no one value behind it, and is returned as it is.
+        """
+        value = encoded * self.spread + self.centre
+        return float(np.expm1(max(value, 0)) if self.form == "log" else value)
+
+    def steps(self) -> tuple[Sequence[float], Sequence[float]]:
+        """Return each interval's lower edge and its level."""
+        if self.classes is None:
+            return [self.category], [0]
+        levels = [self.levels[number] for number in self.classes.of_interval]
+        edges = self.classes.edges
+        return range(len(levels)) if edges is None else (-np.inf, *edges), levels
+
+
+class Encoding(Record):
+    """A fitted encoding, which is stored with its model."""
+
+    variables: tuple[Variable, ...]
+    columns: tuple[Column, ...]
+    notes: tuple[str, ...] = Field((), description="For the `notes` of the model that uses it.")
+
+    @property
+    def width(self) -> int:
+        """The number of inputs."""
+        return len(self.columns)
+
+    def encode(self, values: Floats) -> Floats:
+        """Turn (factors, cells) values with no NaN into (width, cells) inputs."""
+        return self._encode(np.ascontiguousarray(values, np.float32), 0, values.shape[1])
+
+    def score(self, values: Floats, score_inputs: Callable[[Floats], Floats]) -> Floats:
+        """Return `score_inputs(encode(values))`, shaped (members, cells), a run at a time.
+
+        The inputs stay in the cache, and 200 categories take no more memory than two.
+        """
+        values, cells = np.ascontiguousarray(values, np.float32), values.shape[1]
+        run = max(_RUN_VALUES // max(self.width, 16) // 256, 4) * 256
+        scores = [
+            score_inputs(self._encode(values, start, min(run, cells - start)))
+            for start in range(0, max(cells, 1), run)
+        ]
+        return np.concatenate(scores, axis=-1)
+
+    def labels(self) -> list[str]:
+        """Name each input, such as "slope", "aspect (east)" or "geology: granite"."""
+        return [_label(self.variables[column.factor], column) for column in self.columns]
+
+    def describe(self, point: Sequence[float] | Floats | Doubles) -> dict[str, str]:
+        """Read a point of `width` inputs as one clause per factor: "slope is about 35 degrees"."""
+        clauses = {}
+        pairs = zip(self.columns, map(float, point), strict=True)
+        for factor, own in groupby(pairs, lambda pair: pair[0].factor):
+            variable = self.variables[factor]
+            clauses[variable.name] = f"{variable.name} is {_reading(variable, list(own))}"
+        return clauses
+
+    def _encode(self, values: Floats, start: int, cells: int) -> Floats:
+        if len(values) != len(self.variables):
+            raise ValueError(f"got {len(values)} factors for a model of {len(self.variables)}")
+        inputs = np.empty((self.width, cells), np.float32)
+        fill_columns(values, start, *self._recipes, inputs)
+        return inputs
+
+    @cached_property
+    def _recipes(self) -> tuple[NDArray[np.void], Floats, Floats]:
+        recipes = []
+        edges: list[float] = []
+        levels: list[float] = []
+        for column in self.columns:
+            first = len(edges)
+            own_edges, own_levels = column.steps()
+            edges += own_edges
+            levels += own_levels
+            form, gain = FORMS.index(column.form), 1 / column.spread
+            recipes.append((column.factor, form, first, len(edges), column.centre, gain))
+        return np.array(recipes, COLUMN), np.array(edges, np.float32), np.array(levels, np.float32)
+
+
+def _label(variable: Variable, column: Column) -> str:
+    if column.form == "indicator":
+        return f"{variable.name}: {variable.title(column.category)}"
+    suffix = {"sine": " (east)", "cosine": " (north)"}.get(column.form, "")
+    return variable.name + suffix
+
+
+def _reading(variable: Variable, inputs: list[tuple[Column, float]]) -> str:
+    column, encoded = inputs[0]
+    if column.classes is not None:
+        nearest = int(np.abs(np.array(column.levels) - encoded).argmin())
+        return f"weighted like its class '{column.classes.labels[nearest]}'"
+    if variable.scale == "categorical":
+        share, category = max((own.invert(value), own.category) for own, value in inputs)
+        return f"mostly {variable.title(category)}" if share > 0.5 else "mixed"
+    if variable.scale == "circular":
+        parts = {own.form: own.invert(value) for own, value in inputs}
+        east, north = parts.get("sine", 0), parts.get("cosine", 0)
+        sector = round(np.degrees(np.arctan2(east, north)) / 45) % len(COMPASS)
+        return f"about {COMPASS[sector]}" if np.hypot(east, north) > 0.25 else "mixed"
+    return f"about {plain_number(column.invert(encoded), 3)} {variable.unit}".rstrip()
+
+
+def standard_columns(factor: int, variable: Variable, values: Floats) -> Iterator[Column]:
+    """Yield a factor's standard inputs, fitted to its training values; none if it is constant."""
+    if values.min() == values.max():
+        return
+    if variable.scale == "categorical":
+        counts = np.bincount(values.astype(np.int64))[: len(variable.categories)]
+        for category in np.flatnonzero(counts >= MIN_CATEGORY_ROWS):
+            share = counts[category] / len(values)
+            yield Column(factor=factor, form="indicator", centre=share, category=category)
+    elif variable.scale == "circular":
+        yield Column(factor=factor, form="sine", spread=0.5**0.5)
+        yield Column(factor=factor, form="cosine", spread=0.5**0.5)
+    else:
+        exact = values.astype(np.float64)
+        exact = np.log1p(np.maximum(exact, 0)) if variable.heavy_tailed else exact
+        if (spread := exact.std()) > np.finfo(np.float32).tiny:
+            form: Literal["log", "linear"] = "log" if variable.heavy_tailed else "linear"
+            yield Column(factor=factor, form=form, centre=exact.mean(), spread=spread)
+
+
+class Inputs(Settings):
+    """What a model receives in place of the factors' raw values."""
+
+    kind: Literal["standard", "fr", "swara"] = Field(
+        "standard",
+        description="standard: scaled values, with a column per category. fr: the frequency ratio "
+        "of the cell's class, from -1 to 1. swara: the weight of its class, from 0 to 1.",
+    )
+    classes: Schemes = Field(Schemes(), description="The classes behind fr and swara.")
+
+    def check_factors(self, names: list[str]) -> None:
+        """Raise `InputError` if a class scheme is for a factor that is not among `names`."""
+        self.classes.check_factors(names)
+
+    def fit(self, training: Training) -> Encoding:
+        """Fit the encoding to training data. A factor that does not vary there gets no column."""
+        standard = self.kind == "standard"
+        encoding = standard_encoding(training) if standard else self._class_encoding(training)
+        if not encoding.columns:
+            names = ", ".join(variable.name for variable in training.variables)
+            raise InputError(
+                f"no factor ({names}) tells the training samples apart; add one that varies "
+                "over the study area"
+            )
+        return encoding
+
+    def _class_encoding(self, training: Training) -> Encoding:
+        evidence = gather_evidence(training, self.classes)
+        columns = []
+        for factor, found in enumerate(evidence):
+            levels, lowest = (found.ratios(), -1) if self.kind == "fr" else (found.weights(), 0)
+            low, high = levels[found.seen].min(), levels[found.seen].max()
+            if high > low:
+                scaled = np.interp(levels, (low, high), (lowest, 1))
+                columns.append(Column.of_classes(factor, found.classes, scaled))
+        notes = class_notes(evidence)
+        return Encoding(variables=training.variables, columns=tuple(columns), notes=notes)
+
+
+def standard_encoding(training: Training) -> Encoding:
+    """Fit the standard encoding, which has no column at all if no factor varies."""
+    columns = (
+        column
+        for factor, variable in enumerate(training.variables)
+        for column in standard_columns(factor, variable, training.rows.values[factor])
+    )
+    return Encoding(variables=training.variables, columns=tuple(columns))
