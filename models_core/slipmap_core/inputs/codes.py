@@ -1,0 +1,39 @@
+"""Numbers that are not measurements: class codes, and the marks of missing data."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from slipmap_core.arrays import Doubles
+
+MAX_CATEGORIES = 1000
+MAX_GUESSED_CATEGORIES = 50
+
+NEVER_DATA = 1e30
+"""From this size up, either way, a number is some program's mark for missing data."""
+
+FILL_VALUES = (-(2**31), 1 - 2**31, -999999, -99999, -32768, -32767, -9999, -999)
+FILL_VALUES_OF_RASTERS = (*FILL_VALUES, 255, 32767, 65535, 2**31 - 1, 2**32 - 1)
+
+
+def look_like_codes(distinct: Doubles) -> bool:
+    """Tell whether a set of distinct values is a few whole numbers."""
+    return 0 < len(distinct) <= MAX_GUESSED_CATEGORIES and bool((distinct % 1 == 0).all())
+
+
+def code_text(code: Any) -> str:
+    """Spell a number as a category: 7.0 is "7", whichever type of file it came from."""
+    return str(int(code)) if code % 1 == 0 else str(code)
+
+
+def far_outside(candidates: Iterable[float], low: float, high: float) -> list[float]:
+    """Return the fill values that cannot belong with other values that run from low to high.
+
+    A mask of 0 and 255 has no range for 255 to be outside of, so it keeps both.
+    """
+    return [
+        fill
+        for fill in candidates
+        if fill < 2 * min(low, 0) or (low < high and fill > 2 * max(high, 0))
+    ]

@@ -1,0 +1,89 @@
+"""Coordinate reference systems: check them, name them, and say where an extent lies."""
+
+import re
+from functools import lru_cache
+
+import numpy as np
+from pyproj import CRS, Transformer
+from pyproj.exceptions import ProjError
+
+from slipmap_core.errors import InputError
+from slipmap_core.inputs.layer import Bounds
+
+LONLAT = "EPSG:4326"
+
+# PROJ opens the datum grids and init files that a definition names, wherever they are.
+_NAMES_A_PATH = re.compile(
+    r'(grids|init|file|model)\s*=\s*\S*[/\\]|FILE\s*\["[^"]*"[^\]]*[/\\]', re.I
+)
+
+
+@lru_cache(maxsize=64)
+def parse_crs(text: str) -> CRS:
+    """Return the CRS for a code, WKT or PROJ string from a user or a file."""
+    try:
+        if not _NAMES_A_PATH.search(text):
+            crs = CRS.from_user_input(text)
+            if not _NAMES_A_PATH.search(crs.to_wkt()):
+                return crs
+    except (ProjError, ValueError):
+        pass
+    raise InputError(f"'{text[:80]}' is not a CRS that slipmap knows; give a code like EPSG:32717")
+
+
+@lru_cache(maxsize=64)
+def horizontal_crs(text: str) -> str | None:
+    """Return a CRS without its heights, as a code if it has one; None if it is not on the Earth."""
+    crs = parse_crs(text)
+    crs = crs.to_2d() if len(crs.axis_info) > 2 else crs
+    if not (crs.is_projected or crs.is_geographic) or crs.name.lower().startswith("undefined"):
+        return None
+    authority = crs.to_authority(min_confidence=100)
+    return ":".join(authority) if authority else crs.to_wkt()
+
+
+def chosen_crs(text: str) -> str:
+    """Like `horizontal_crs`, for one that a user typed."""
+    if crs := horizontal_crs(text):
+        return crs
+    raise InputError(f"'{text[:80]}' is not a map's CRS; give a projected or a geographic one")
+
+
+def crs_name(crs: str) -> str:
+    return crs if len(crs) < 20 else f"'{parse_crs(crs).name}'"
+
+
+@lru_cache(maxsize=64)
+def transformer(source: str, target: str) -> Transformer:
+    """Return a transformer that takes and gives easting or longitude first. Threads may share it."""
+    try:
+        return Transformer.from_crs(parse_crs(source), parse_crs(target), always_xy=True)
+    except ProjError:
+        raise InputError(
+            f"no transformation leads from {crs_name(source)} to {crs_name(target)}; "
+            "set `crs` on the layer whose CRS is wrong"
+        ) from None
+
+
+def extent(bounds: Bounds) -> str:
+    west, south, east, north = bounds
+    return f"x {west:.8g} to {east:.8g}, y {south:.8g} to {north:.8g}"
+
+
+def whereabouts(bounds: Bounds, crs: str) -> str:
+    """Say where an extent lies, both on the globe and in its own coordinates."""
+    west, south, east, north = bounds
+    lon, lat = transformer(crs, LONLAT).transform((west + east) / 2, (south + north) / 2)
+    place = "nowhere on Earth"
+    if np.isfinite(lon) and abs(lat) <= 90:
+        place = f"around {abs(lat):.2f}°{'NS'[lat < 0]} {abs(lon):.2f}°{'EW'[lon < 0]}"
+    return f"{place} ({extent(bounds)} in {crs_name(crs)})"
+
+
+def no_overlap(name: str, bounds: Bounds, crs: str, area: str, hint: str = "") -> InputError:
+    """Return the error for a layer that misses the study area, given that area's whereabouts."""
+    return InputError(
+        f"layer '{name}' does not overlap the study area: it lies {whereabouts(bounds, crs)}, and "
+        f"the study area lies {area}{hint}. If a file's CRS is wrong, override it in the spec, as "
+        f'in {{ layer = "{name}", crs = "EPSG:..." }}'
+    )

@@ -1,0 +1,120 @@
+"""An imported layer: a folder of our own files, and the description of what is in them.
+
+    layer.json       the `LayerInfo`
+    band-N.tif       one band of a raster, with the file's own values and no georeferencing
+    sublayer-N.npz   the columns and geometries of one sub-layer or sheet
+
+Stored layers outlive releases, so a new field needs a default, and any other change a new version.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field
+
+from slipmap_core.errors import InputError
+from slipmap_core.inputs.formats import stem_of
+from slipmap_core.settings import Record
+
+FORMAT_VERSION = 1
+DESCRIPTION = "layer.json"
+
+Bounds = tuple[float, float, float, float]
+GeometryKind = Literal["point", "line", "polygon"]
+HeightUnit = Literal["m", "ft", "us-ft"]
+
+
+class Band(Record):
+    """One band of a raster. `nodata`, `fill_values` and `codes` are before scale and offset."""
+
+    name: str = Field(description="As the file has it; empty if it has none.")
+    data_type: str
+    valid_cells: int
+    min: float | None
+    max: float | None
+    scale: float = 1
+    offset: float = 0
+    unit: str = ""
+    nodata: float | None = Field(None, description="The declared value, if it is a finite one.")
+    fill_values: tuple[float, ...] = Field(
+        (), description="Well-known marks of missing data that lie far outside the other values."
+    )
+    has_palette: bool = False
+    codes: tuple[float, ...] | None = Field(None, description="Every value, if there are few.")
+    titles: tuple[str, ...] = Field((), description="A name for each code, if the file has any.")
+
+
+class ColumnInfo(Record):
+    name: str
+    type: Literal["number", "text"]
+    missing: int = Field(description="How many records leave it empty.")
+
+
+class Sublayer(Record):
+    """One layer of a vector file, or one sheet of a workbook."""
+
+    name: str
+    features: int
+    geometries: dict[GeometryKind, int] = Field({}, description="How many features of each kind.")
+    crs: str | None = None
+    bounds: Bounds | None = Field(None, description="West, south, east and north, in its CRS.")
+    columns: tuple[ColumnInfo, ...] = ()
+
+
+class LayerInfo(Record):
+    """How a file was read."""
+
+    format_version: int = FORMAT_VERSION
+    filename: str
+    sha256: str = Field(description="Of the file; with sidecars, of the list of their digests.")
+    kind: Literal["raster", "vector", "table"]
+    format: str
+    crs: str | None = Field(None, description="An authority's code, or WKT; null if unstated.")
+    bounds: Bounds | None = Field(None, description="West, south, east and north, in that CRS.")
+    shape: tuple[int, int] | None = Field(None, description="A raster's rows and columns.")
+    transform: tuple[float, float, float, float, float, float] | None = Field(
+        None, description="A raster's a to f: x = a column + b row + c, y = d column + e row + f."
+    )
+    valid_cells: int | None = Field(None, description="Of a raster's first band.")
+    min: float | None = Field(None, description="Of a raster's first band.")
+    max: float | None = Field(None, description="Of a raster's first band.")
+    features: int | None = Field(None, description="Features or rows, in all sub-layers together.")
+    bands: tuple[Band, ...] = ()
+    sublayers: tuple[Sublayer, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Layer:
+    folder: Path
+    info: LayerInfo
+    name: str
+    """What messages call it."""
+
+    @classmethod
+    def open(cls, folder: Path, name: str | None = None) -> Self:
+        """Open an imported layer. Its name defaults to that of the user's file."""
+        info = LayerInfo.model_validate_json((folder / DESCRIPTION).read_bytes())
+        name = name or info.filename
+        if info.format_version > FORMAT_VERSION:
+            raise InputError(f"layer '{name}' was imported by a newer slipmap; upgrade this one")
+        return cls(folder, info, name)
+
+    @property
+    def stem(self) -> str:
+        """The file's name without its extensions, which is the default name of its factor."""
+        return stem_of(self.info.filename)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """The import's warnings, each naming the layer."""
+        return tuple(f"layer '{self.name}': {warning}" for warning in self.info.warnings)
+
+
+def band_path(folder: Path, index: int) -> Path:
+    return folder / f"band-{index + 1}.tif"
+
+
+def sublayer_path(folder: Path, index: int) -> Path:
+    return folder / f"sublayer-{index + 1}.npz"
