@@ -8,12 +8,14 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from slipmap_core.arrays import Floats, Ints
+from slipmap_core.breaks import natural_breaks
 from slipmap_core.errors import InputError
 from slipmap_core.settings import Record, Settings
 from slipmap_core.variables import Variable
 
 MAX_CLASSES = 64
 MAX_NAMED_FACTORS = 500
+_HISTOGRAM_BINS = 4096
 CROWDED = 0.9
 """Breaks that leave more than this share of the cells in one class belong to another place."""
 
@@ -91,9 +93,8 @@ class NaturalBreaks(Settings):
     classes: ClassCount = 7
 
     def cut(self, variable: Variable, ordered: Floats) -> Classes:
-        from slipmap_core.breaks import natural_breaks
-
-        return _intervals_within(ordered, natural_breaks(ordered, self.classes))
+        counts, edges = np.histogram(ordered.astype(np.float64), _HISTOGRAM_BINS)
+        return _intervals_within(ordered, natural_breaks(counts, edges, self.classes))
 
 
 class GivenBreaks(Settings):

@@ -79,13 +79,12 @@ class Encoding(Record):
 
         The inputs stay in the cache, and 200 categories take no more memory than two.
         """
-        values, cells = np.ascontiguousarray(values, np.float32), values.shape[1]
-        run = max(_RUN_VALUES // max(self.width, 16) // 256, 4) * 256
-        scores = [
-            score_inputs(self._encode(values, start, min(run, cells - start)))
-            for start in range(0, max(cells, 1), run)
-        ]
-        return np.concatenate(scores, axis=-1)
+        return np.concatenate([score_inputs(run) for run in self._runs(values)], axis=-1)
+
+    def extremes(self, values: Floats) -> Floats:
+        """Return the lowest and highest of each input over some cells, shaped (width, 2)."""
+        ends = np.array([(run.min(axis=1), run.max(axis=1)) for run in self._runs(values)])
+        return np.c_[ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)]
 
     def labels(self) -> list[str]:
         """Name each input, such as "slope", "aspect (east)" or "geology: granite"."""
@@ -99,6 +98,12 @@ class Encoding(Record):
             variable = self.variables[factor]
             clauses[variable.name] = f"{variable.name} is {_reading(variable, list(own))}"
         return clauses
+
+    def _runs(self, values: Floats) -> Iterator[Floats]:
+        values, cells = np.ascontiguousarray(values, np.float32), values.shape[1]
+        run = max(_RUN_VALUES // max(self.width, 16) // 256, 4) * 256
+        for start in range(0, max(cells, 1), run):
+            yield self._encode(values, start, min(run, cells - start))
 
     def _encode(self, values: Floats, start: int, cells: int) -> Floats:
         if len(values) != len(self.variables):

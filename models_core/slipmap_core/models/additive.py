@@ -1,0 +1,175 @@
+"""Logistic models in which every input adds its own line or curve to the log-odds."""
+
+from functools import cache
+from typing import Literal
+
+import numpy as np
+
+from slipmap_core.arrays import Doubles, Floats, Mask
+from slipmap_core.compiled import exact_kernel
+from slipmap_core.lanes import LANES, clip, load_some, maximum, store_some
+from slipmap_core.models.encoding import Encoding
+from slipmap_core.models.model import Array, Trained
+from slipmap_core.models.training import Rows, Training
+from slipmap_core.progress import Tick
+
+MEMBER_ROWS = 40_000
+"""The most rows that a member learns from. Beyond it each member draws its own."""
+TERMS = 6
+"""A cubic spline on five knots has six free numbers beside its constant."""
+_NEWTON_STEPS = 50
+_SETTLED = 1e-7
+"""A step that promises to lower the mean log loss by less than this is the last."""
+
+
+def sigmoid(log_odds: Floats) -> Floats:
+    """Return 1 / (1 + exp(-x)), in a form that cannot overflow."""
+    return 0.5 + 0.5 * np.tanh(0.5 * log_odds)
+
+
+@exact_kernel
+def _add_terms(inputs: Floats, spans: Floats, coefficients: Floats, sums: Floats) -> None:
+    """Add each input's terms, times `coefficients` (members, inputs, TERMS), to `sums`."""
+    for cell in range(0, inputs.shape[1], LANES):
+        for member in range(len(sums)):
+            total = load_some(sums, (member, cell))
+            for column in range(len(inputs)):
+                value, gain = load_some(inputs, (column, cell)), spans[column, 1]
+                if gain == 0:
+                    total += value * coefficients[member, column, 0]
+                    continue
+                # The knots are at -2, -1, 0, 1 and 2. Each inner one starts a further cubic.
+                at = clip((value - spans[column, 0]) * gain, -2.0, 2.0)
+                before, past, after = maximum(-1.0 - at, 0), maximum(at, 0), maximum(at - 1.0, 0)
+                own = coefficients[member, column]
+                total += (
+                    at * (own[0] + at * (own[1] + at * own[2]))
+                    + before * before * before * own[3]
+                    + past * past * past * own[4]
+                    + after * after * after * own[5]
+                )
+            store_some(sums, (member, cell), total)
+
+
+def _curves(inputs: Floats, span: Floats, coefficients: Floats) -> Floats:
+    """Return one input's value under each of several sets of coefficients."""
+    sums = np.zeros((len(coefficients), len(inputs)), np.float32)
+    _add_terms(inputs[None], span[None], coefficients[:, None], sums)
+    return sums
+
+
+class TrainedAdditive(Trained):
+    """Logistic regression or a spline GAM, for each member."""
+
+    kind: Literal["additive"] = "additive"
+    encoding: Encoding
+    spans: Array
+    """Per input, the middle of its knots and the knots per unit; zeros for a straight line."""
+    coefficients: Array
+    """Shape (members, inputs, TERMS)."""
+    intercepts: Array
+
+    def member_scores(self, values: Floats) -> Floats:
+        return self.encoding.score(values, self._score_inputs)
+
+    def _score_inputs(self, inputs: Floats) -> Floats:
+        sums = np.repeat(self.intercepts[:, None], inputs.shape[1], axis=1)
+        _add_terms(inputs, self.spans, self.coefficients, sums)
+        return sigmoid(sums)
+
+
+@cache
+def _b_splines() -> Doubles:
+    """Return the seven cubic B-splines as coefficients of our terms, leaving out constants."""
+    at = np.linspace(-2, 2, 9, dtype=np.float32)
+    terms = _curves(at, np.array([0, 1], np.float32), np.eye(TERMS, dtype=np.float32))
+    away = np.abs(at[:, None] - np.arange(-3, 4))
+    splines = ((2 - away).clip(0) ** 3 - 4 * (1 - away).clip(0) ** 3) / 6
+    return np.linalg.lstsq(np.c_[terms.T, np.ones_like(at)], splines)[0][:TERMS].T
+
+
+def _basis(gain: float) -> Floats:
+    """Return the curves, as rows of coefficients, on whose weights the ridge penalty falls.
+
+    For a spline these stand for seven B-splines and the input itself. Those eight span only six
+    dimensions, and the six rows returned give the same fit for less work.
+    """
+    line = np.eye(1, TERMS)
+    basis = np.linalg.qr(np.r_[_b_splines(), line / gain], "r") if gain else line
+    return np.ascontiguousarray(basis, np.float32)
+
+
+def _ridge_logistic(design: Floats, landslide: Mask, penalty: float, start: Doubles) -> Doubles:
+    """Minimise log loss + penalty * |weights|^2 / 2 by Newton's method. Weight 0 goes free."""
+    ridge = np.r_[1e-6, np.full(len(design) - 1, penalty)]
+    signs = np.where(landslide, -1.0, 1.0)
+
+    def evaluate(weights: Doubles) -> tuple[Floats, float]:
+        log_odds = weights.astype(np.float32) @ design
+        return log_odds, np.logaddexp(0, signs * log_odds).sum() + ridge @ weights**2 / 2
+
+    weights = start
+    log_odds, cost = evaluate(weights)
+    for _ in range(_NEWTON_STEPS):
+        scores = sigmoid(log_odds)
+        gradient = design @ (scores - landslide) + ridge * weights
+        weighted = design * np.sqrt(scores * (1 - scores) + 1e-6)
+        step = np.linalg.solve(weighted @ weighted.T + np.diag(ridge), gradient)
+        while abs(gradient @ step) > _SETTLED * len(signs):
+            log_odds, lowered = evaluate(weights - step)
+            if lowered < cost:
+                break
+            step /= 2
+        else:
+            return weights - step
+        weights, cost = weights - step, lowered
+    return weights
+
+
+def some_rows(rows: Rows, limit: int, rng: np.random.Generator) -> Rows:
+    """Return the rows, or a random `limit` of them."""
+    if len(rows.landslide) <= limit:
+        return rows
+    chosen = np.sort(rng.choice(len(rows.landslide), limit, replace=False))
+    return Rows(rows.values.take(chosen, axis=1), rows.landslide[chosen])
+
+
+def fit_additive(
+    training: Training,
+    encoding: Encoding,
+    rng: np.random.Generator,
+    tick: Tick,
+    *,
+    curved: bool,
+    penalty: float,
+) -> TrainedAdditive:
+    """Fit each member. If `curved`, every input but a category's gets a spline over its range."""
+    spans = np.zeros((encoding.width, 2), np.float32)
+    if curved:
+        ends = encoding.extremes(training.rows.values)
+        for span, column, (low, high) in zip(spans, encoding.columns, ends, strict=True):
+            if column.form != "indicator" and high - low > 1e-3:
+                span[:] = (low + high) / 2, 4 / (high - low)
+    bases = [_basis(gain) for _, gain in spans]
+    firsts = np.cumsum([1, *map(len, bases)])
+
+    weights = np.zeros(firsts[-1])
+    coefficients = np.zeros((len(training.members), encoding.width, TERMS), np.float32)
+    intercepts = np.zeros(len(training.members), np.float32)
+    for member, member_rows in enumerate(training.members):
+        rows = some_rows(member_rows, MEMBER_ROWS, rng)
+        curves = map(_curves, encoding.encode(rows.values), spans, bases)
+        design = np.vstack([np.ones(len(rows.landslide), np.float32), *curves])
+        # Members are alike, so each starts where the last one ended.
+        weights = _ridge_logistic(design, rows.landslide, penalty, weights)
+        intercepts[member] = weights[0]
+        for column, basis in enumerate(bases):
+            coefficients[member, column] = weights[firsts[column] : firsts[column + 1]] @ basis
+        tick((member + 1) / len(training.members))
+    return TrainedAdditive(
+        encoding=encoding,
+        spans=spans,
+        coefficients=coefficients,
+        intercepts=intercepts,
+        notes=encoding.notes,
+    )
