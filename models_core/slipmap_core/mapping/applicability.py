@@ -78,8 +78,7 @@ class Applicability(Record):
         """Tell which of the (factors, cells) values are inside; fastest when neighbours follow."""
         cells, caps = _place(self.variables, self.scales, values)
         inside = self._familiar(values)
-        for start in range(0, len(inside), 2**16):
-            _keep_near(cells, start, self.points, caps, np.float32(self.reach**2), inside)
+        _keep_near(cells, self.points, caps, np.float32(self.reach**2), inside)
         return inside
 
     def dissimilarity(self, values: Floats) -> Floats:
@@ -159,7 +158,7 @@ def _thin(rows: Floats, caps: Floats, folds: Ints) -> tuple[list[int], float, fl
         np.minimum(to_other_fold, squares, out=to_other_fold, where=folds != folds[kept[-1]])
     distances = np.sqrt(to_other_fold[np.isfinite(to_other_fold)])
     lower, upper = np.percentile(distances, [25, 75])
-    reach = min(upper + 1.5 * (upper - lower), distances.max())
+    reach = min(upper + 1.5 * (upper - lower), distances.max()) * (1 + 1e-6)  # Ties are inside.
     some = range(0, len(folds), -(-len(folds) // MOST_POINTS))
     mean = np.mean([np.sqrt(_squares(rows, rows, row, caps)).sum() for row in some])
     return kept, float(reach), float(mean / (len(folds) - 1)) or 1.0
@@ -187,9 +186,33 @@ def _measure(
 
 @exact_kernel
 def _keep_near(
-    cells: Floats, start: int, points: Floats, caps: Floats, reach: np.float32, inside: Mask
+    cells: Floats, points: Floats, caps: Floats, reach_squared: np.float32, inside: Mask
 ) -> None:
-    to_points = np.empty(points.shape[1], np.float32)
-    for cell in range(start, min(start + 2**16, len(inside))):
-        _measure(points, 0, cells, cell, caps, to_points)
-        inside[cell] &= to_points.min() <= reach
+    """Clear `inside` for every cell that has no point within reach.
+
+    The point nearest to one cell is within reach of most of its neighbours too. So it is tried on
+    the rest of the run, and only the cells that it misses need a search of their own.
+    """
+    to_points, to_cells = np.empty(points.shape[1], np.float32), np.empty(_RUN, np.float32)
+    covered = np.empty(_RUN, np.bool_)
+    # Floats that are not negative sort as their bits do, and a minimum of integers vectorises.
+    bits = to_points.view(np.int32)
+    for start in range(0, len(inside), _RUN):
+        size = min(_RUN, len(inside) - start)
+        for cell in range(size):
+            covered[cell] = False
+        for cell in range(size):
+            if covered[cell] or not inside[start + cell]:
+                continue
+            _measure(points, np.int64(0), cells, start + cell, caps, to_points)
+            least, nearest = bits[0], np.int64(0)
+            for point in range(len(bits)):
+                least = min(least, bits[point])
+            while bits[nearest] != least:
+                nearest += 1
+            if to_points[nearest] > reach_squared:
+                inside[start + cell] = False
+                continue
+            _measure(cells, start, points, nearest, caps, to_cells[:size])
+            for other in range(size):
+                covered[other] |= to_cells[other] <= reach_squared

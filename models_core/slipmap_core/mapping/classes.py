@@ -47,7 +47,7 @@ class _Counted(ClassScheme):
         return self.count
 
 
-class NaturalBreaks(_Counted):
+class NaturalClasses(_Counted):
     """Natural breaks (Jenks): classes whose scores are as alike as they can be."""
 
     kind: Literal["natural"] = "natural"
@@ -58,7 +58,7 @@ class NaturalBreaks(_Counted):
         return natural_breaks(histogram, _EDGES, self.count)
 
 
-class Quantiles(_Counted):
+class QuantileClasses(_Counted):
     """Classes of equal area."""
 
     kind: Literal["quantile"] = "quantile"
@@ -71,7 +71,7 @@ class Quantiles(_Counted):
         return _EDGES[np.unique(last[last >= 0]) + 1]
 
 
-class EqualIntervals(_Counted):
+class EqualIntervalClasses(_Counted):
     """Classes of equal width, from the map's lowest score to its highest."""
 
     kind: Literal["equal_interval"] = "equal_interval"
@@ -82,7 +82,7 @@ class EqualIntervals(_Counted):
         return _EDGES[np.unique(last[last < highest]) + 1]
 
 
-class GivenBreaks(ClassScheme):
+class GivenClasses(ClassScheme):
     """Classes at breaks of your own."""
 
     kind: Literal["given"] = "given"
@@ -105,7 +105,7 @@ class GivenBreaks(ClassScheme):
         return np.array(self.breaks)
 
 
-class LandslideShares(ClassScheme):
+class LandslideShareClasses(ClassScheme):
     """Classes that each capture a given share of the landslides, judged by held-out scores."""
 
     kind: Literal["landslide_shares"] = "landslide_shares"
@@ -141,7 +141,7 @@ class LandslideShares(ClassScheme):
 
 
 AnyClassScheme = Annotated[
-    NaturalBreaks | Quantiles | EqualIntervals | GivenBreaks | LandslideShares,
+    NaturalClasses | QuantileClasses | EqualIntervalClasses | GivenClasses | LandslideShareClasses,
     Field(discriminator="kind"),
 ]
 

@@ -5,6 +5,7 @@ lightness, so they read with any colour blindness, and on a grey print.
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -27,6 +28,7 @@ class Swatch(Record):
     value: float
     label: str
     colour: str = Field(description="As #rrggbb.")
+    detail: str = Field("", description="For a class, the range of its scores.")
 
     @property
     def rgb(self) -> tuple[int, ...]:
@@ -84,10 +86,20 @@ UNCERTAINTY = Legend.ramp(
 APPLICABILITY = Legend.listing(
     "Area of applicability", ("outside", "inside"), ("#762a83", "#d9f0d3"), first=0
 )
+CHANGE = Legend.listing(
+    "Change of class",
+    [f"{abs(by)} {'higher' if by > 0 else 'lower'}" if by else "unchanged" for by in range(-4, 5)],
+    "#053061 #2166ac #4393c3 #92c5de #f7f7f7 #f4a582 #d6604d #b2182b #67001f".split(),  # noqa: SIM905
+    first=1,
+)
 HILLSHADE = Legend.ramp("Hillshade", ("#000000", "#ffffff"), 0, 255)
 
 
-def class_legend(count: int) -> Legend:
-    """Return the legend of a map with this many classes."""
-    names = class_names(count)
-    return Legend.listing("Susceptibility", names, [PALETTE[name] for name in names], first=1)
+def class_legend(breaks: Sequence[float]) -> Legend:
+    """Return the legend of the classes that these breaks make."""
+    classes = zip(class_names(len(breaks) + 1), pairwise((0, *breaks, 1)), strict=True)
+    swatches = [
+        Swatch(value=value, label=name, colour=PALETTE[name], detail=f"{low:.3g} to {high:.3g}")
+        for value, (name, (low, high)) in enumerate(classes, 1)
+    ]
+    return Legend(title="Relative susceptibility", swatches=tuple(swatches))
