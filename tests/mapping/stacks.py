@@ -15,7 +15,6 @@ from slipmap_core.progress import silent
 from slipmap_core.settings import Record
 from slipmap_core.variables import Variable
 
-
 BREAKS = 0.2, 0.4, 0.6, 0.8
 
 

@@ -22,7 +22,7 @@ def write_geopackage(
     *,
     append: bool = False,
 ) -> None:
-    """Write one layer, named as the file is, or add to it. A layer of no features is of polygons."""
+    """Write one layer, named as the file is, or add to it. An empty layer is of polygons."""
     shapes = {_SHAPES[dimension] for dimension in shapely.get_dimensions(geometries)} or {"Polygon"}
     kinds = shapely.get_type_id(geometries)
     if len(shapes) > 1 or (kinds == shapely.GeometryType.GEOMETRYCOLLECTION).any():
