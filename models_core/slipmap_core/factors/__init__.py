@@ -1,0 +1,1 @@
+"""The conditioning factors: each is derived or aligned once, onto one grid in metres."""

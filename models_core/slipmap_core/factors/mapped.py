@@ -1,0 +1,176 @@
+"""Factors that are already mapped, as a raster or as polygons, and only need putting on the grid."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import shapely
+from pydantic import Field
+
+from slipmap_core.errors import InputError
+from slipmap_core.factors.attribute import class_column, class_titles, with_column
+from slipmap_core.factors.distance import Distance
+from slipmap_core.factors.factor import Description, Factor, LayerFactor
+from slipmap_core.factors.polygons import Coverage
+from slipmap_core.factors.surface import write_surfaces
+from slipmap_core.factors.workbench import Workbench
+from slipmap_core.inputs.codes import MAX_CATEGORIES, look_like_codes
+from slipmap_core.inputs.raster import METRES_PER_UNIT, Raster, Resampling
+from slipmap_core.inputs.sources import Sources
+from slipmap_core.progress import Tick
+from slipmap_core.variables import Scale
+
+_NAMES_ASPECT = re.compile("aspect", re.IGNORECASE)
+_NAMES_HEAVY_TAIL = re.compile(r"(^|[^a-z])(spi|sti)($|[^a-z])|flow.?acc|catchment", re.IGNORECASE)
+
+
+class Mapped(LayerFactor):
+    def expand(self, sources: Sources) -> list[Factor]:
+        if sources.layer(self.layer).info.kind != "raster":
+            table = sources.table(self.layer)
+            column = table.find(self.layer.columns.value or class_column(table))
+            return [self.named(self.source_name(sources), layer=with_column(self.layer, column))]
+        rasters = sources.rasters(self.layer)
+        if len(rasters) == 1:
+            return [self.named(rasters[0].name)]
+        factors: list[Factor] = []
+        names = [raster.band.name.casefold() for raster in rasters]
+        for number, raster in enumerate(rasters, start=1):
+            # A band's name still finds it when a newer file has the bands in another order.
+            by_name = raster.band.name and names.count(names[number - 1]) == 1
+            layer = self.layer.model_copy(update={"band": raster.band.name if by_name else number})
+            band = self.model_copy(update={"name": None, "layer": layer})
+            factors.append(band.named(f"{self.name}_{raster.name}" if self.name else raster.name))
+        return factors
+
+    def align(self, scale: Scale, path: Path, bench: Workbench, tick: Tick) -> Description:
+        is_raster = bench.sources.layer(self.layer).info.kind == "raster"
+        return (self._resample if is_raster else self._paint)(scale, path, bench, tick)
+
+    def _resample(self, scale: Scale, path: Path, bench: Workbench, tick: Tick) -> Description:
+        grid, raster = bench.grid, bench.sources.raster(self.layer)
+        raster.require_overlap(grid)
+        # The mean of two codes is no code, and that of 359 and 1 degrees is due south.
+        resampling: Resampling = "bilinear" if scale == "continuous" else "nearest"
+        metres = METRES_PER_UNIT[self.layer.unit or "m"]
+        meaning: dict[str, object] = {"unit": "m" if self.layer.unit else raster.band.unit}
+        if scale == "categorical":
+            meaning, metres = {"categories": raster.categories, "titles": raster.titles}, 1
+            raster = raster.as_categories()
+        write_surfaces(
+            [path],
+            grid,
+            lambda window: [raster.warp(grid.within(window), resampling) * metres],
+            tick,
+        )
+        return self.describe(warnings=raster.warnings, scale=scale, **meaning)
+
+    def _paint(self, scale: Scale, path: Path, bench: Workbench, tick: Tick) -> Description:
+        grid = bench.grid
+        features = bench.sources.features(self.layer, grid, ["polygon"])
+        # A national map has far more classes than one study area does.
+        near = shapely.intersects(shapely.envelope(features.geometries), shapely.box(*grid.bounds))
+        columns = {name: values[near] for name, values in features.table.columns.items()}
+        table = replace(features.table, rows=int(near.sum()), columns=columns)
+        column = table.find(self.layer.columns.value or class_column(table))
+        meaning: dict[str, object] = {}
+        if scale == "categorical":
+            categories, index = table.categories(column)
+            if len(categories) > MAX_CATEGORIES:
+                raise InputError(
+                    f"column '{column}' of layer '{table.layer_name}' has {len(categories):,} "
+                    f"classes, past the limit of {MAX_CATEGORIES:,}; choose another, or merge some"
+                )
+            values = np.where(index < 0, np.nan, index)
+            meaning = {"categories": categories, "titles": class_titles(table, column)}
+        else:
+            values = table.numbers(column)
+        filled = ~np.isnan(values)
+        coverage, values = Coverage.of(features.geometries[near][filled], grid), values[filled]
+        strips = grid.windows(128, grid.columns)
+        write_surfaces([path], grid, lambda strip: [coverage.paint(strip, values)], tick, strips)
+        warnings = features.warnings
+        if not filled.all():
+            warnings += (
+                f"layer '{table.layer_name}': {(~filled).sum():,} of {len(filled):,} polygons have "
+                f"no '{column}', so their ground is not mapped",
+            )
+        return self.describe(f"From column '{column}'.", warnings=warnings, scale=scale, **meaning)
+
+
+class Categorical(Mapped):
+    """Classes such as lithology, soil or land use: a raster of codes, or polygons with a column."""
+
+    kind: Literal["categorical"] = "categorical"
+
+    def write(self, path: Path, bench: Workbench, tick: Tick) -> Description:
+        return self.align("categorical", path, bench, tick)
+
+
+class Ready(Mapped):
+    """Any finished factor. Each band is one factor; polygons give a column, and lines a distance."""
+
+    kind: Literal["raster"] = "raster"
+    scale: Scale | None = Field(
+        None, description="By default, codes are categories, and a layer named aspect is circular."
+    )
+    heavy_tailed: bool | None = Field(
+        None, description="Model it as ln(1 + x). By default, for SPI, STI and catchment areas."
+    )
+
+    def expand(self, sources: Sources) -> list[Factor]:
+        layer = sources.layer(self.layer)
+        if layer.info.kind != "raster":
+            kinds = {kind for sublayer in layer.info.sublayers for kind in sublayer.geometries}
+            if kinds == {"line"}:
+                return Distance(name=self.name, layer=self.layer).expand(sources)
+            if "polygon" not in kinds:
+                raise InputError(
+                    f"layer '{layer.name}' has neither cells nor polygons to take values from; for "
+                    "points, use a factor of kind `rainfall` to interpolate them, or `distance`"
+                )
+        return [one._settled(sources) for one in super().expand(sources) if isinstance(one, Ready)]
+
+    def write(self, path: Path, bench: Workbench, tick: Tick) -> Description:
+        assert self.scale
+        found = self.align(self.scale, path, bench, tick)
+        variable = found.variable.model_copy(update={"heavy_tailed": bool(self.heavy_tailed)})
+        note = {
+            "categorical": f"Read as {len(variable.categories)} categories",
+            "circular": "Read as compass directions",
+        }.get(self.scale)
+        notes = (f"{note}; set its `scale` to read it otherwise.",) if note else ()
+        return Description(variable=variable, notes=found.notes + notes, warnings=found.warnings)
+
+    def _settled(self, sources: Sources) -> Factor:
+        """Decide now, so that newer values in the same layer are never read another way."""
+        assert self.name
+        if sources.layer(self.layer).info.kind == "raster":
+            raster = sources.raster(self.layer)
+            scale, least = self.scale or _scale_of(raster, self.name), raster.band.min or 0
+        else:
+            table, column = sources.table(self.layer), self.layer.columns.value or ""
+            numbers = table.numbers(column) if table.is_numeric(column) else np.zeros(1)
+            distinct = np.unique(numbers[~np.isnan(numbers)])
+            scale = self.scale or ("categorical" if look_like_codes(distinct) else "continuous")
+            least = distinct.min(initial=0)
+        heavy_tailed = self.heavy_tailed
+        if heavy_tailed is None:
+            heavy_tailed = bool(least >= 0 and _NAMES_HEAVY_TAIL.search(self.name))
+        elif heavy_tailed and least < 0:
+            raise InputError(
+                f"factor '{self.name}' goes down to {least:g}, so it has no logarithm; "
+                "leave out `heavy_tailed`"
+            )
+        return self.named(
+            self.name, scale=scale, heavy_tailed=heavy_tailed and scale == "continuous"
+        )
+
+
+def _scale_of(raster: Raster, name: str) -> Scale:
+    least, most = raster.band.min or 0, raster.band.max or 0
+    if _NAMES_ASPECT.search(f"{name} {raster.name}") and least >= -1 and 180 < most <= 360:
+        return "circular"
+    return "categorical" if raster.looks_categorical else "continuous"

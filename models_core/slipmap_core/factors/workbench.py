@@ -1,0 +1,88 @@
+"""What the factors of one run share: the grid, the layers, the cache and the DEM."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from slipmap_core.arrays import Floats
+from slipmap_core.cache import Cache
+from slipmap_core.errors import InputError
+from slipmap_core.factors.flow import BYTES_PER_CELL, Drainage
+from slipmap_core.factors.heights import metres_per_unit
+from slipmap_core.factors.surface import TILE, Surface, widened, write_surfaces
+from slipmap_core.grid import Grid, Window
+from slipmap_core.inputs.reference import LayerReference
+from slipmap_core.inputs.sources import Sources
+from slipmap_core.progress import Tick, silent
+from slipmap_core.threads import in_parallel
+
+VERSION = 1
+"""Raise it with any change to a factor's values or to how surfaces are stored."""
+
+
+@dataclass(frozen=True)
+class Workbench:
+    grid: Grid
+    sources: Sources
+    cache: Cache
+    dem: LayerReference | None
+
+    def surfaces(
+        self, key: object, build: Callable[[list[Path]], object], count: int = 1
+    ) -> list[Surface]:
+        """Return surfaces from the cache. `key` must cover all that decides them but the grid."""
+
+        def paths(folder: Path) -> list[Path]:
+            return [folder / f"{index}.f32" for index in range(count)]
+
+        whole_key = ("factors", VERSION, self.grid.model_dump_json(), key)
+        folder = self.cache.get(whole_key, lambda draft: build(paths(draft)))
+        return [Surface(path, self.grid) for path in paths(folder)]
+
+    def from_dem(
+        self, key: object, build: Callable[[list[Path]], object], count: int = 1
+    ) -> list[Surface]:
+        """Like `surfaces`, with the DEM added to the key."""
+        assert self.dem, "resolve() refuses factors of a DEM that is not there"
+        return self.surfaces((self.sources.key(self.dem), key), build, count)
+
+    def elevation(self, tick: Tick = silent) -> Surface:
+        """Return the DEM on the grid, in metres."""
+
+        def build(paths: list[Path]) -> None:
+            assert self.dem
+            raster = self.sources.raster(self.dem)
+            raster.require_overlap(self.grid)
+            metres, _ = metres_per_unit(raster)
+
+            def heights(window: Window) -> list[Floats]:
+                values = raster.warp(self.grid.within(window), "bilinear")
+                return [values if metres == 1 else values * metres]
+
+            write_surfaces(paths, self.grid, heights, tick)
+
+        return self.from_dem("elevation", build)[0]
+
+    @cached_property
+    def drainage(self) -> Drainage:
+        """The filled DEM, with a margin of one cell. It is all that is ever held whole."""
+        grid, surface = self.grid, self.elevation()
+        needed, memory = grid.size * BYTES_PER_CELL, psutil.virtual_memory().total
+        if needed > memory:
+            raise InputError(
+                f"routing flow over {grid.size:,} cells takes {needed / 1e9:.0f} GB, and this "
+                f"machine has {memory / 1e9:.0f}; set a larger `grid.cell_size_m`, or leave out "
+                "twi, spi, sti and distance_to_streams"
+            )
+        heights = np.empty((grid.rows + 2, grid.columns + 2), np.float32)
+        heights[0] = heights[-1] = np.nan
+
+        def load(strip: Window) -> None:
+            surface.read(Window(strip.rows, widened(strip, 1).columns), heights[1:][strip.rows])
+
+        list(in_parallel(load, grid.windows(TILE, grid.columns)))
+        return Drainage.of(heights, grid.cell_width_m, grid.cell_height_m)
