@@ -180,6 +180,32 @@ def store_some(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 
 @instruction
+def pick(_: Any, array: Any, rows: Any, column: Any) -> Any:
+    """Read LANES columns from `column` on, each in its own row: `rows`, rounded towards zero.
+
+    Past the last column, lanes repeat it.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        table = context.make_array(array)(context, builder, values[0])
+        words = ir.VectorType(_WORD, LANES)
+        width, first = (
+            repeat(builder, builder.trunc(value, _WORD), LANES)
+            for value in (builder.extract_value(table.shape, 1), values[2])
+        )
+        columns, last = builder.add(first, words(list(range(LANES)))), builder.sub(width, words(1))
+        columns = builder.select(builder.icmp_signed("<", columns, last), columns, last)
+        places = builder.add(builder.mul(builder.fptosi(values[1], words), width), columns)
+        picked = rows.llvm(ir.Undefined)
+        for lane in map(_WORD, range(LANES)):
+            pointer = builder.gep(table.data, [builder.extract_element(places, lane)])
+            picked = builder.insert_element(picked, builder.load(pointer), lane)
+        return picked
+
+    return rows(array, rows, types.intp), emit
+
+
+@instruction
 def splat(_: Any, number: Any) -> Any:
     """Return LANES copies of a number."""
     return Vector(LANES)(number), _emitter(lambda _, lanes: lanes, LANES)

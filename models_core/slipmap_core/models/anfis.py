@@ -1,0 +1,173 @@
+"""ANFIS: fuzzy rules whose conditions and conclusions are both learned."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from slipmap_core.arrays import Doubles, Floats
+from slipmap_core.models.anfis_clusters import first_rules
+from slipmap_core.models.anfis_hybrid import EPOCHS, hybrid_learning, solve_consequents
+from slipmap_core.models.anfis_kernels import (
+    CENTRE,
+    CONSEQUENT,
+    NARROWEST,
+    SHARPNESS,
+    AnfisCost,
+    anfis_scores,
+    coordinate_count,
+    firing_strengths,
+    rule_bases,
+)
+from slipmap_core.models.encoding import Encoding
+from slipmap_core.models.model import Array, Convergence, Trained
+from slipmap_core.models.network import Budget, Encoded, Member, Network
+from slipmap_core.models.training import Training
+from slipmap_core.optimizers.steps import follow
+from slipmap_core.progress import Tick
+from slipmap_core.settings import Record
+from slipmap_core.variables import Variable
+
+PREMISE_DECAY, OWN_DECAY, SHARED_DECAY = 5, 20, 3
+"""Rules pay most for disagreeing, so with little evidence they fall back on logistic regression."""
+
+PREMISE_LIMIT = 3
+WIDENING = 1.5
+"""Clusters are widened so that rules overlap, and the map has no steps between them."""
+
+SENTENCE_CONDITIONS = 5
+
+
+class Rule(Record):
+    """One fuzzy rule, in the factors' own units."""
+
+    sentence: str = Field(description="The rule, with the conditions that most set it apart.")
+    conditions: dict[str, str] = Field(description="Every factor's condition, most telling first.")
+    susceptibility: float = Field(description="What the rule concludes where it fits best.")
+    share: float = Field(description="The share of the training samples that it decides.")
+    slopes: dict[str, float] = Field(
+        description="How its conclusion changes per unit of each encoded input: in log odds, or "
+        "for the paper form in the score itself."
+    )
+
+
+class TrainedAnfis(Trained):
+    """One rule base per member."""
+
+    kind: Literal["anfis"] = "anfis"
+    encoding: Encoding
+    logistic: bool = Field(description="Whether the output passes through a sigmoid.")
+    bases: Array
+    """Shape (members, 3, rules, inputs + 1): centres, one over the widths, and consequents."""
+    shares: tuple[float, ...] = Field(description="The mean strength of the first member's rules.")
+
+    def member_scores(self, values: Floats) -> Floats:
+        return self.encoding.score(values, partial(anfis_scores, self.bases, self.logistic))
+
+    def rules(self, variables: Sequence[Variable]) -> list[Rule]:
+        """Read the first member's rules, most susceptible first, in the words of `variables`.
+
+        A rule that decides under a thousandth of the training samples is left out.
+        """
+        encoding = self.encoding.model_copy(update={"variables": tuple(variables)})
+        base = self.bases[0].astype(float)
+        centres, sharpnesses = base[CENTRE, :, :-1], base[SHARPNESS, :, :-1]
+        # A condition tells most where its centre is many widths from the other rules'.
+        contrasts = (np.abs(centres[:, None] - centres) * sharpnesses).transpose(
+            0, 2, 1
+        ) @ self.shares
+        rules = []
+        for centre, contrast, consequent, share in zip(
+            centres, contrasts, base[CONSEQUENT], self.shares, strict=True
+        ):
+            clauses = encoding.describe(centre)
+            ranked = [variables[encoding.columns[at].factor].name for at in np.argsort(-contrast)]
+            conditions = {name: clauses[name] for name in ranked}
+            output = consequent[:-1] @ centre + consequent[-1]
+            score = float(np.clip(0.5 + np.tanh(output / 2) / 2 if self.logistic else output, 0, 1))
+            premise = " and ".join(list(conditions.values())[:SENTENCE_CONDITIONS])
+            rules.append(
+                Rule(
+                    sentence=f"if {premise}, then susceptibility is about {score:.2f}",
+                    conditions=conditions,
+                    susceptibility=score,
+                    share=share,
+                    slopes=dict(zip(encoding.labels(), consequent[:-1], strict=True)),
+                )
+            )
+        used = [rule for rule in rules if rule.share >= 0.001]
+        return sorted(used, key=lambda rule: -rule.susceptibility)
+
+
+class Anfis(Network):
+    """Adaptive neuro-fuzzy inference (Jang, 1993), as in Chen et al. (2019).
+
+    Each rule has a Gaussian condition on every input and a linear conclusion. The output is the
+    mean of the conclusions, weighted by how well each rule's conditions hold.
+    """
+
+    kind: Literal["anfis"] = "anfis"
+    rules: int | None = Field(
+        None, ge=1, le=32, description="Fuzzy rules. By default 6, or 10 in the paper form."
+    )
+
+    paper_inputs = "swara"
+    paper_budget = Budget(population=50, iterations=500)
+    default_budget = Budget(population=30, iterations=300)
+    gradient_iterations = 100
+    reach = 1
+
+    def learn(self, training: Training, rng: np.random.Generator, tick: Tick) -> TrainedAnfis:
+        encoding, bases, convergence = self.learn_members(training, rng, tick)
+        strengths = encoding.score(training.rows.values, partial(firing_strengths, bases[0]))
+        return TrainedAnfis(
+            encoding=encoding,
+            logistic=not self.paper,
+            bases=bases,
+            shares=strengths.mean(axis=1).tolist(),
+            convergence=convergence,
+            notes=encoding.notes,
+        )
+
+    def learn_paper(self, rows: Encoded, rng: np.random.Generator, tick: Tick) -> Member:
+        start = first_rules(rows.thinned(rng).inputs, self.rules or 10, 2.0, rng)
+        start[SHARPNESS] = np.minimum(start[SHARPNESS], 1 / NARROWEST)
+        if self.optimizer is None:
+            base, curve = follow(hybrid_learning(start, rows), EPOCHS, tick)
+        else:
+            solve_consequents(start, rows)
+            size = coordinate_count(start, shared=False)
+            no_decay = np.zeros(size, np.float32)
+            cost = AnfisCost(rows.for_mean(), start, no_decay, logistic=False, relative=True)
+            point, errors = self.search(cost, partial(_around_start, rng, size), rng, tick)
+            base, curve = rule_bases(point[None], start, relative=True)[0], np.sqrt(errors).tolist()
+        return Member(base, Convergence(cost="RMSE", curve=tuple(curve)))
+
+    def learn_member(
+        self, member: int, rows: Encoded, rng: np.random.Generator, tick: Tick
+    ) -> Member:
+        width, rules = len(rows.inputs), self.rules or 6
+        # A fuzziness of 2, the usual choice, often merges every centre when inputs are many.
+        start = first_rules(rows.thinned(rng).inputs, rules, 1.3, rng)
+        start[SHARPNESS] /= WIDENING
+        sizes = [2 * rules * width, rules * (width + 1), width, 1]
+        decay = np.repeat(np.float32([PREMISE_DECAY, OWN_DECAY, SHARED_DECAY, 0]), sizes)
+        point, convergence = self.minimize(
+            lambda sample: AnfisCost(sample, start, decay, logistic=True),
+            rows,
+            start=np.zeros_like(decay),
+            limits=np.repeat(np.float32([PREMISE_LIMIT, np.inf, np.inf, np.inf]), sizes),
+            draw=partial(_around_start, rng, len(decay)),
+            rng=rng,
+            tick=tick,
+        )
+        return Member(rule_bases(point[None], start, relative=False)[0], convergence)
+
+
+def _around_start(rng: np.random.Generator, size: int, count: int) -> Doubles:
+    """Draw agents near the starting rules, and one on them, so that no search ends up worse."""
+    agents = rng.normal(0, 0.2, (count, size))
+    agents[0] = 0
+    return agents

@@ -1,0 +1,91 @@
+"""The multilayer perceptron: one hidden layer of tanh units."""
+
+from functools import partial
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from slipmap_core.arrays import Floats
+from slipmap_core.models.encoding import Encoding
+from slipmap_core.models.mlp_kernels import MlpCost, mlp_scores, weight_count
+from slipmap_core.models.mlp_marquardt import EPOCHS, marquardt
+from slipmap_core.models.model import Array, Convergence, Trained
+from slipmap_core.models.network import Budget, Encoded, Member, Network
+from slipmap_core.models.training import Training
+from slipmap_core.optimizers.steps import follow
+from slipmap_core.progress import Tick
+
+DECAYS = (2, 3, 5, 7, 10)
+"""Each member's weight decay. Their mean score does as well as a search for the best one."""
+
+
+class TrainedMlp(Trained):
+    """One network per member."""
+
+    kind: Literal["mlp"] = "mlp"
+    encoding: Encoding
+    logistic: bool = Field(description="Whether the output passes through a sigmoid.")
+    weights: Array
+    """Shape (members, weights): W_1, b_1, ..., W_H, b_H, v, b_0."""
+
+    def member_scores(self, values: Floats) -> Floats:
+        return self.encoding.score(values, partial(mlp_scores, self.weights, self.logistic))
+
+
+class Mlp(Network):
+    """A neural network with one hidden layer, as in Moayedi et al. (2019)."""
+
+    kind: Literal["mlp"] = "mlp"
+    hidden: int | None = Field(
+        None, ge=1, le=64, description="Hidden units. By default 8, or 6 in the paper form."
+    )
+
+    paper_inputs = "fr"
+    paper_budget = Budget(population=250, iterations=1000)
+    default_budget = Budget(population=50, iterations=200)
+    gradient_iterations = 150
+    reach = 1.5
+
+    def learn(self, training: Training, rng: np.random.Generator, tick: Tick) -> TrainedMlp:
+        encoding, weights, convergence = self.learn_members(training, rng, tick)
+        return TrainedMlp(
+            encoding=encoding,
+            logistic=not self.paper,
+            weights=weights,
+            convergence=convergence,
+            notes=encoding.notes,
+        )
+
+    def learn_paper(self, rows: Encoded, rng: np.random.Generator, tick: Tick) -> Member:
+        hidden = self.hidden or 6
+        if self.optimizer is None:
+            found = follow(marquardt(rows, hidden, rng), EPOCHS, tick)
+        else:
+            size = weight_count(len(rows.inputs), hidden)
+            cost = MlpCost(rows.for_mean(), hidden, np.zeros(size, np.float32), logistic=False)
+            found = self.search(cost, lambda count: rng.uniform(-1, 1, (count, size)), rng, tick)
+        return Member(found.point, Convergence(cost="MSE", curve=tuple(found.curve)))
+
+    def learn_member(
+        self, member: int, rows: Encoded, rng: np.random.Generator, tick: Tick
+    ) -> Member:
+        width, hidden = len(rows.inputs), self.hidden or 8
+
+        def laid_out(inner: float, bias: float, outer: float) -> Floats:
+            return np.array(
+                ([inner] * width + [bias]) * hidden + [outer] * hidden + [0], np.float32
+            )
+
+        decay = DECAYS[member % len(DECAYS)] * laid_out(1, 0.1, 1)
+        spread = laid_out((width + 1) ** -0.5, (width + 1) ** -0.5, hidden**-0.5)
+        weights, convergence = self.minimize(
+            lambda sample: MlpCost(sample, hidden, decay, logistic=True, reach=self.reach),
+            rows,
+            start=spread * rng.standard_normal(len(spread), np.float32),
+            limits=np.full_like(spread, np.inf),
+            draw=lambda count: rng.normal(0, 0.3 / self.reach, (count, len(spread))),
+            rng=rng,
+            tick=tick,
+        )
+        return Member(weights, convergence)

@@ -1,0 +1,145 @@
+"""The MLP's output, cost and gradient, a block of rows at a time.
+
+A network's weights are one row: each hidden unit's input weights and bias, then the output weights
+and the output's bias.
+"""
+
+import numpy as np
+
+from slipmap_core.arrays import Doubles, Floats
+from slipmap_core.compiled import kernel
+from slipmap_core.lanes import (
+    BLOCK,
+    Lanes,
+    inlined,
+    load_block,
+    sigmoid,
+    splat_block,
+    store,
+    tanh,
+    total,
+)
+from slipmap_core.models.blocks import (
+    GROUP,
+    Sample,
+    block_loss,
+    ends_group,
+    in_blocks,
+    loss_slope,
+    moment,
+    penalty,
+    scratch,
+)
+
+
+def weight_count(inputs: int, hidden: int) -> int:
+    """Return the length of a network's row of weights."""
+    return hidden * (inputs + 2) + 1
+
+
+class MlpCost:
+    """A loss on a sample, plus half of each squared weight times its `decay`.
+
+    A swarm's coordinates are the weights divided by `reach`.
+    """
+
+    def __init__(
+        self, sample: Sample, hidden: int, decay: Floats, logistic: bool, reach: float = 1
+    ) -> None:
+        self._problem = *sample, decay, logistic, scratch(hidden)
+        self._reach, self._deltas = np.float32(reach), scratch(GROUP, hidden)
+
+    def of(self, agents: Floats) -> Doubles:
+        costs = np.empty(len(agents))
+        _costs(agents if self._reach == 1 else self._reach * agents, *self._problem, costs)
+        return costs
+
+    def gradient(self, point: Floats, out: Floats) -> float:
+        return _gradient(point[None], *self._problem, self._deltas, out)
+
+
+def mlp_scores(weights: Floats, logistic: bool, inputs: Floats) -> Floats:
+    """Score (inputs, cells) with (networks, weights); return (networks, cells)."""
+    blocks, hidden = in_blocks(inputs), (weights.shape[1] - 1) // (len(inputs) + 2)
+    scores = scratch(len(weights), len(blocks))
+    _scores(weights, blocks, logistic, scratch(hidden), scores)
+    return scores.reshape(len(weights), len(blocks) * BLOCK)[:, : inputs.shape[1]]
+
+
+@inlined
+def _forward(weights: Floats, net: int, inputs: Floats, block: int, units: Floats) -> Lanes:
+    """Return a network's output for a block, and leave each hidden unit's in `units`."""
+    hidden, width = len(units), inputs.shape[1] - 1
+    outer = hidden * (width + 1)
+    output = splat_block(weights[net, outer + hidden])
+    for unit in range(hidden):
+        inner = unit * (width + 1)
+        drive = splat_block(weights[net, inner + width])
+        for column in range(width):
+            drive += weights[net, inner + column] * load_block(inputs, (block, column, 0))
+        activation = tanh(drive)
+        store(units, (unit, 0), activation)
+        output += weights[net, outer + unit] * activation
+    return output
+
+
+@kernel
+def _scores(weights: Floats, inputs: Floats, logistic: bool, units: Floats, scores: Floats) -> None:
+    for block in range(len(inputs)):
+        for net in range(len(weights)):
+            output = _forward(weights, net, inputs, block, units)
+            store(scores, (net, block, 0), sigmoid(output) if logistic else output)
+
+
+@kernel
+def _costs(
+    weights: Floats,
+    inputs: Floats,
+    truth: Floats,
+    decay: Floats,
+    logistic: bool,
+    units: Floats,
+    costs: Doubles,
+) -> None:
+    for net in range(len(weights)):
+        costs[net] = penalty(weights, net, decay) if logistic else 0.0
+    for block in range(len(inputs)):
+        for net in range(len(weights)):
+            output = _forward(weights, net, inputs, block, units)
+            costs[net] += block_loss(output, truth, block, logistic)
+
+
+@kernel
+def _gradient(
+    weights: Floats,
+    inputs: Floats,
+    truth: Floats,
+    decay: Floats,
+    logistic: bool,
+    units: Floats,
+    deltas: Floats,
+    gradient: Floats,
+) -> float:
+    hidden, outer, cost = (
+        len(units),
+        len(units) * inputs.shape[1],
+        np.float64(penalty(weights, 0, decay)),
+    )
+    for weight in range(len(gradient)):
+        gradient[weight] = decay[weight] * weights[0, weight]
+    for block in range(len(inputs)):
+        output = _forward(weights, 0, inputs, block, units)
+        cost += block_loss(output, truth, block, logistic)
+        slope = loss_slope(output, truth, block, logistic)
+        gradient[outer + hidden] += total(slope)
+        for unit in range(hidden):
+            activation = load_block(units, (unit, 0))
+            gradient[outer + unit] += total(slope * activation)
+            delta = slope * weights[0, outer + unit] * (1.0 - activation * activation)
+            store(deltas, (block % GROUP, unit, 0), delta)
+        if ends_group(inputs, block):
+            for unit in range(hidden):
+                for column in range(inputs.shape[1]):
+                    weight = unit * inputs.shape[1] + column
+                    gradient[weight] += moment(deltas, unit, inputs, column, block)
+    return cost

@@ -1,0 +1,205 @@
+"""What ANFIS and the MLP share: their settings, and training by a swarm, a gradient or both."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar, Literal, Protocol
+
+import numpy as np
+from pydantic import Field
+
+from slipmap_core.arrays import Doubles, Floats, Mask
+from slipmap_core.models.blocks import Sample
+from slipmap_core.models.encoding import Encoding, Inputs
+from slipmap_core.models.model import Convergence, Model
+from slipmap_core.models.training import Training
+from slipmap_core.optimizers.kinds import AnyOptimizer
+from slipmap_core.optimizers.lbfgs import descend
+from slipmap_core.optimizers.steps import Found, follow
+from slipmap_core.progress import Tick, part
+from slipmap_core.threads import in_parallel
+
+SEARCH_ROWS = 1024
+"""A search that only supplies a starting point sees at most this many rows, drawn at random."""
+
+
+class Cost(Protocol):
+    """A network's cost on a sample, as a function of its coordinates."""
+
+    def of(self, agents: Floats) -> Doubles:
+        """Score (agents, coordinates) points."""
+
+    def gradient(self, point: Floats, out: Floats) -> float:
+        """Return the cost at one point, and write its gradient to `out`."""
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """Training rows as a network receives them."""
+
+    inputs: Floats
+    """Shape (inputs, rows)."""
+    landslide: Mask
+    stands_for: float = 1
+    """How many training rows each row stands for."""
+
+    def thinned(self, rng: np.random.Generator) -> "Encoded":
+        """Return at most `SEARCH_ROWS` of the rows."""
+        rows = len(self.landslide)
+        if rows <= SEARCH_ROWS:
+            return self
+        kept = np.sort(rng.choice(rows, SEARCH_ROWS, replace=False))
+        return Encoded(self.inputs.take(kept, axis=1), self.landslide[kept], rows / SEARCH_ROWS)
+
+    def for_sum(self) -> Sample:
+        """Lay the rows out for a cost that is a sum over all the training rows."""
+        return Sample.of(self.inputs, self.landslide, self.stands_for)
+
+    def for_mean(self) -> Sample:
+        """Lay the rows out for a cost that is a mean."""
+        return Sample.of(self.inputs, self.landslide, 1 / len(self.landslide))
+
+
+@dataclass(frozen=True)
+class Member:
+    """One trained network."""
+
+    parameters: Floats
+    convergence: Convergence
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A swarm's size and length, unless the user sets them."""
+
+    population: int
+    iterations: int
+
+
+class Network(Model):
+    """A small network, trained by its gradient or tuned by a swarm."""
+
+    form: Literal["default", "paper"] = Field(
+        "default",
+        description="default: the mean of five networks with a penalised log loss. paper: one "
+        "network with a linear output and a squared error, as published.",
+    )
+    optimizer: AnyOptimizer | None = Field(
+        None, description="The swarm that tunes the network. With none, its gradient trains it."
+    )
+    finish: bool = Field(
+        True,
+        description="Go on by gradient from the swarm's best point. Turn it off to compare "
+        "optimizers on their own. The paper form never does.",
+    )
+    inputs: Inputs | None = Field(
+        None, description="How factors are encoded. By default, standard, or as the paper does."
+    )
+
+    paper_inputs: ClassVar[Literal["fr", "swara"]]
+    paper_budget: ClassVar[Budget]
+    default_budget: ClassVar[Budget]
+    gradient_iterations: ClassVar[int]
+    reach: ClassVar[float]
+    """The half-width of the box that a swarm searches in the default form."""
+
+    @property
+    def paper(self) -> bool:
+        """Whether this is the published form."""
+        return self.form == "paper"
+
+    @property
+    def name(self) -> str:
+        words = [self.kind, self.optimizer and self.optimizer.kind, self.paper and "paper"]
+        return "-".join(word for word in words if word)
+
+    def check_factors(self, names: list[str]) -> None:
+        if self.inputs:
+            self.inputs.check_factors(names)
+
+    @abstractmethod
+    def learn_paper(self, rows: Encoded, rng: np.random.Generator, tick: Tick) -> Member:
+        """Train the published form."""
+
+    @abstractmethod
+    def learn_member(
+        self, member: int, rows: Encoded, rng: np.random.Generator, tick: Tick
+    ) -> Member:
+        """Train one network of the default form."""
+
+    def learn_members(
+        self, training: Training, rng: np.random.Generator, tick: Tick
+    ) -> tuple[Encoding, Floats, Convergence]:
+        """Return the encoding, every member's parameters stacked, and their mean convergence."""
+        inputs = self.inputs or Inputs(kind=self.paper_inputs if self.paper else "standard")
+        encoding = inputs.fit(training)
+        samples = [training.rows] if self.paper else training.members
+        streams, done = rng.spawn(len(samples)), [0.0] * len(samples)
+
+        def learn(member: int) -> Member:
+            def own_tick(share: float) -> None:
+                done[member] = share
+                tick(sum(done) / len(done))
+
+            rows = Encoded(encoding.encode(samples[member].values), samples[member].landslide)
+            if self.paper:
+                return self.learn_paper(rows, streams[member], own_tick)
+            return self.learn_member(member, rows, streams[member], own_tick)
+
+        members = list(in_parallel(learn, range(len(samples))))
+        parameters = np.stack([member.parameters for member in members])
+        return encoding, parameters, _mean([member.convergence for member in members])
+
+    def search(
+        self, cost: Cost, draw: Callable[[int], Doubles], rng: np.random.Generator, tick: Tick
+    ) -> Found:
+        """Run the swarm from the agents that `draw(count)` returns."""
+        assert self.optimizer
+        optimizer = self.optimizer.for_form(self.paper)
+        budget = self.paper_budget if self.paper else self.default_budget
+        start = draw(optimizer.population or budget.population).astype(np.float32)
+        iterations = optimizer.iterations or budget.iterations
+        return optimizer.minimize(cost.of, start, iterations, rng, tick)
+
+    def minimize(
+        self,
+        cost_on: Callable[[Sample], Cost],
+        rows: Encoded,
+        start: Floats,
+        limits: Floats,
+        draw: Callable[[int], Doubles],
+        rng: np.random.Generator,
+        tick: Tick,
+    ) -> tuple[Floats, Convergence]:
+        """Minimise the default form's cost: by L-BFGS from `start`, or from a swarm's best point."""
+        cost, name, iterations = (
+            cost_on(rows.for_sum()),
+            "penalised log loss",
+            self.gradient_iterations,
+        )
+        if self.optimizer is None:
+            found = follow(descend(cost.gradient, start, limits, iterations), iterations, tick)
+            return found.point, Convergence(cost=name, curve=tuple(found.curve))
+        seen = rows.thinned(rng) if self.finish else rows
+        if seen is not rows:
+            name += f", the swarm's estimated from {SEARCH_ROWS:,} rows"
+        share = 0.8 / seen.stands_for**0.5 if self.finish else 1
+        seen_cost = cost if seen is rows else cost_on(seen.for_sum())
+        swarm = self.search(seen_cost, draw, rng, part(tick, 0, share))
+        point, finished = self.reach * swarm.point, None
+        if self.finish:
+            steps = descend(cost.gradient, point, limits, iterations)
+            point, (*_, finished) = follow(steps, iterations, part(tick, share, 1))
+        return point, Convergence(cost=name, curve=tuple(swarm.curve), finished=finished)
+
+
+def _mean(members: list[Convergence]) -> Convergence:
+    """Average the members' curves. One that settled early keeps its last cost."""
+    length = max(len(member.curve) for member in members)
+    curves = [own.curve + own.curve[-1:] * (length - len(own.curve)) for own in members]
+    finished = [member.finished for member in members if member.finished is not None]
+    return Convergence(
+        cost=members[0].cost,
+        curve=np.mean(curves, axis=0).tolist(),
+        finished=sum(finished) / len(finished) if finished else None,
+    )

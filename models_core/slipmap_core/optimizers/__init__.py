@@ -1,0 +1,1 @@
+"""The optimizers, one to a file, and what they share."""
