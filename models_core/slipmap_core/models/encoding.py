@@ -101,7 +101,7 @@ class Encoding(Record):
 
     def _runs(self, values: Floats) -> Iterator[Floats]:
         values, cells = np.ascontiguousarray(values, np.float32), values.shape[1]
-        run = max(_RUN_VALUES // max(self.width, 16) // 256, 4) * 256
+        run = max(_RUN_VALUES // max(self.width, 16) // 512, 2) * 512
         for start in range(0, max(cells, 1), run):
             yield self._encode(values, start, min(run, cells - start))
 
@@ -170,6 +170,17 @@ def standard_columns(factor: int, variable: Variable, values: Floats) -> Iterato
             yield Column(factor=factor, form=form, centre=exact.mean(), spread=spread)
 
 
+def require_columns(encoding: Encoding) -> Encoding:
+    """Return the encoding, unless it leaves a model nothing to learn from."""
+    if not encoding.columns:
+        names = ", ".join(variable.name for variable in encoding.variables)
+        raise InputError(
+            f"no factor ({names}) tells the training samples apart; add one that varies over the "
+            "study area"
+        )
+    return encoding
+
+
 class Inputs(Settings):
     """What a model receives in place of the factors' raw values."""
 
@@ -186,15 +197,14 @@ class Inputs(Settings):
 
     def fit(self, training: Training) -> Encoding:
         """Fit the encoding to training data. A factor that does not vary there gets no column."""
-        standard = self.kind == "standard"
-        encoding = standard_encoding(training) if standard else self._class_encoding(training)
-        if not encoding.columns:
-            names = ", ".join(variable.name for variable in training.variables)
-            raise InputError(
-                f"no factor ({names}) tells the training samples apart; add one that varies "
-                "over the study area"
-            )
-        return encoding
+        if self.kind != "standard":
+            return require_columns(self._class_encoding(training))
+        columns = (
+            column
+            for factor, variable in enumerate(training.variables)
+            for column in standard_columns(factor, variable, training.rows.values[factor])
+        )
+        return require_columns(Encoding(variables=training.variables, columns=tuple(columns)))
 
     def _class_encoding(self, training: Training) -> Encoding:
         evidence = gather_evidence(training, self.classes)
@@ -207,13 +217,3 @@ class Inputs(Settings):
                 columns.append(Column.of_classes(factor, found.classes, scaled))
         notes = class_notes(evidence)
         return Encoding(variables=training.variables, columns=tuple(columns), notes=notes)
-
-
-def standard_encoding(training: Training) -> Encoding:
-    """Fit the standard encoding, which has no column at all if no factor varies."""
-    columns = (
-        column
-        for factor, variable in enumerate(training.variables)
-        for column in standard_columns(factor, variable, training.rows.values[factor])
-    )
-    return Encoding(variables=training.variables, columns=tuple(columns))

@@ -4,18 +4,20 @@ import json
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
+from pydantic import BaseModel, PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
 
 from slipmap_core.errors import InputError
 from slipmap_core.models.model import Trained
 from slipmap_core.settings import Record
 
 FORMAT_VERSION = 1
-_HEADER = "model.json"
+_HEADER = "record.json"
+
+Stored = TypeVar("Stored", bound=BaseModel)
 
 
 def _revive(value: Any, info: ValidationInfo) -> Trained:
@@ -34,15 +36,24 @@ AnyTrained = Annotated[Trained, PlainValidator(_revive), PlainSerializer(_flatte
 """A trained model of any kind, as a field of something that is stored."""
 
 
-class _Header(Record):
-    version: int
+class _ModelFile(Record):
     model: AnyTrained
 
 
 def save_model(path: Path, trained: Trained) -> None:
     """Write a model, all but its training time."""
+    save_arrays(path, _ModelFile(model=trained))
+
+
+def load_model(path: Path) -> Trained:
+    """Read a model that `save_model` wrote."""
+    return load_arrays(path, _ModelFile).model
+
+
+def save_arrays(path: Path, record: BaseModel) -> None:
+    """Write a record that holds `Array`s. The same record always gives the same bytes."""
     arrays: dict[str, NDArray[Any]] = {}
-    header = _Header(version=FORMAT_VERSION, model=trained).model_dump(context=arrays)
+    header = {"version": FORMAT_VERSION, "record": record.model_dump(mode="json", context=arrays)}
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         # Unlike `writestr`, `open` stamps no time on a member.
         with archive.open(_HEADER, "w") as member:
@@ -52,23 +63,21 @@ def save_model(path: Path, trained: Trained) -> None:
                 np.save(member, array, allow_pickle=False)
 
 
-def load_model(path: Path) -> Trained:
-    """Read a model that `save_model` wrote."""
+def load_arrays(path: Path, record_type: type[Stored]) -> Stored:
+    """Read a record that `save_arrays` wrote."""
     try:
         with zipfile.ZipFile(path) as archive:
             header = json.loads(archive.read(_HEADER))
             if header["version"] > FORMAT_VERSION:
-                raise InputError(
-                    f"the model '{path.name}' was saved by a newer slipmap; upgrade to read it"
-                )
+                raise InputError(f"'{path.name}' was saved by a newer slipmap; upgrade to read it")
             arrays = {
                 name.removesuffix(".npy"): np.load(archive.open(name), allow_pickle=False)
                 for name in archive.namelist()
                 if name != _HEADER
             }
-        return _Header.model_validate(header, context=arrays).model
+        return record_type.model_validate(header["record"], context=arrays)
     except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(
-            f"the model '{path.name}' is missing, damaged or not slipmap's; restore the file, or "
-            "run the experiment again"
+            f"'{path.name}' is missing, damaged or not slipmap's; restore the file, or run the "
+            "experiment again"
         ) from error

@@ -1,0 +1,55 @@
+"""The random forest (Breiman, 2001)."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from slipmap_core.models.additive import some_rows
+from slipmap_core.models.bins import Bins
+from slipmap_core.models.model import Model
+from slipmap_core.models.training import MEMBERS, Training
+from slipmap_core.models.tree_walk import MAX_TREES, STEP, tree_steps
+from slipmap_core.models.trees import LeafRows, TrainedTrees, TreeRows, tree_grower
+from slipmap_core.progress import Tick
+
+_ALL_LANDSLIDES = 255
+"""The byte of a leaf that holds nothing else."""
+
+
+class Forest(Model):
+    """Random forest: the mean of many trees, each on its own draw of the rows and the factors."""
+
+    kind: Literal["forest"] = "forest"
+    trees: int = Field(
+        200,
+        ge=MEMBERS,
+        le=MEMBERS * MAX_TREES,
+        description="Trees in all, shared evenly among the five members and rounded up.",
+    )
+    leaves: int = Field(
+        64, ge=2, le=512, description="The most leaves on a tree. Mapping time grows with them."
+    )
+    leaf_rows: LeafRows = 5
+    tree_rows: TreeRows = 2000
+
+    def learn(self, training: Training, rng: np.random.Generator, tick: Tick) -> TrainedTrees:
+        bins = Bins.fit(training.variables, training.rows)
+        grow = tree_grower(
+            rng, max_features="sqrt", max_leaf_nodes=self.leaves, min_samples_leaf=self.leaf_rows
+        )
+        each = -(-self.trees // len(training.members))
+        members = []
+        for member, member_rows in enumerate(training.members):
+            rows = some_rows(member_rows, each * self.tree_rows, rng)
+            ranks, labels = bins.to_learn_from(rows, rng), rows.landslide.astype(np.float64)
+            steps = []
+            for number in range(each):
+                drawn = rng.integers(len(labels), size=min(len(labels), self.tree_rows))
+                # On labels of 0 and 1, least squares picks the splits that Gini impurity does.
+                tree = grow(ranks[drawn], labels[drawn])
+                leaves = np.rint(tree.value.ravel() * _ALL_LANDSLIDES).astype(np.uint8)
+                steps += tree_steps(tree, leaves)
+                tick((member + (number + 1) / each) / len(training.members))
+            members.append(np.array(steps, STEP))
+        return TrainedTrees.of(bins, members, unit=1 / (_ALL_LANDSLIDES * each))
