@@ -5,7 +5,7 @@ sample is no further away than samples usually are from those of other folds.
 """
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -116,7 +116,7 @@ def _spread(variable: Variable, values: Floats) -> float:
     if variable.scale == "categorical":
         shares = np.bincount(values.astype(np.intp)) / len(values)
         return np.sqrt((1 - shares @ shares) / 2)
-    return np.sqrt(sum(axis.var(dtype=np.float64) for axis in _axes(variable, values)))
+    return float(np.sqrt(np.var(_axes(variable, values), axis=1, dtype=np.float64).sum()))
 
 
 def _limits(variable: Variable, values: Floats) -> tuple[float, float]:
@@ -197,6 +197,7 @@ def _keep_near(
     covered = np.empty(_RUN, np.bool_)
     # Floats that are not negative sort as their bits do, and a minimum of integers vectorises.
     bits = to_points.view(np.int32)
+    zero: Any = np.int64(0)  # numba would compile `_measure` once more for a literal 0.
     for start in range(0, len(inside), _RUN):
         size = min(_RUN, len(inside) - start)
         for cell in range(size):
@@ -204,8 +205,8 @@ def _keep_near(
         for cell in range(size):
             if covered[cell] or not inside[start + cell]:
                 continue
-            _measure(points, np.int64(0), cells, start + cell, caps, to_points)
-            least, nearest = bits[0], np.int64(0)
+            _measure(points, zero, cells, start + cell, caps, to_points)
+            least, nearest = bits[0], zero
             for point in range(len(bits)):
                 least = min(least, bits[point])
             while bits[nearest] != least:

@@ -61,7 +61,7 @@ def write_change(before: Path, after: Path, path: Path, tick: Tick = silent) -> 
 
     def count_lost(window: Window) -> tuple[int, int]:
         held = earlier.read(window) > 0
-        return np.count_nonzero(held & (later.read(window, earlier.grid) == 0)), held.sum()
+        return (held & (later.read(window, earlier.grid) == 0)).sum(), held.sum()
 
     write_cog(path, later.grid, compare, CHANGE, nodata=0, tick=tick)
     cells = np.sum(tallies, axis=0).reshape(codes.shape)

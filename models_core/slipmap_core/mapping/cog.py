@@ -8,7 +8,7 @@ the tags: those of an empty raster with the same CRS, nodata, palette and metada
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from io import BytesIO
 from itertools import accumulate, product
 from pathlib import Path
@@ -37,9 +37,9 @@ Place = tuple[int, int, int]
 """A tile's level (0 is the full resolution), row and column."""
 
 # ISA-L writes ordinary deflate, as small as zlib's fastest and ten times as fast.
-_CODECS: dict[Compression, Callable[[Any, int], bytes]] = {
-    "deflate": isal_zlib.compress,
-    "zstd": zstandard.compress,
+_CODECS: dict[Compression, Callable[[Any], bytes]] = {
+    "deflate": partial(isal_zlib.compress, level=1),
+    "zstd": partial(zstandard.compress, level=-1),
 }
 # How GDAL knows a COG, and that each tile has its size before it and its last four bytes after it.
 _LAYOUT = (
@@ -110,7 +110,7 @@ class Cog:
         if self._dtype == np.float32:
             words, tile = tile.view(np.uint32), np.empty((TILE, 4, TILE), np.uint8)
             _predict(words, tile)
-        return _CODECS[self._compression](tile.reshape(-1).data, 1)
+        return _CODECS[self._compression](tile.reshape(-1).data)
 
     def _store(self, place: Place, tile: NDArray[Any]) -> None:
         self._spool.put(place, self._encode(tile))

@@ -1,7 +1,7 @@
 """Exactly how much of each polygon, line or point lies on each class of a map."""
 
 from collections.abc import Iterator
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -11,13 +11,25 @@ from exactextract.raster import NumPyRasterSource
 
 from slipmap_core.arrays import Bytes, Doubles, Ints
 from slipmap_core.compiled import exact_kernel
-from slipmap_core.grid import Grid, Window
+from slipmap_core.grid import Window
 from slipmap_core.inputs.features import Geometries
+from slipmap_core.mapping.classes import NAMES
 from slipmap_core.mapping.published import Published
 from slipmap_core.progress import Tick
 from slipmap_core.threads import in_parallel
 
 _WINDOW = 1024
+_COLUMNS = 1 + len(NAMES)
+
+
+class _Sheet(NamedTuple):
+    """One window's classes."""
+
+    values: Bytes
+    corner: tuple[int, int]
+    """Its first column and row."""
+    cell_width_m: float
+    cell_height_m: float
 
 
 def measure(classes: Published, geometries: Geometries, tick: Tick) -> Doubles:
@@ -33,29 +45,27 @@ def measure(classes: Published, geometries: Geometries, tick: Tick) -> Doubles:
     # In columns and rows, every window's sides are whole numbers, so nothing is counted twice.
     origin, cell = (grid.west, grid.north), (grid.cell_width_m, -grid.cell_height_m)
     parts = shapely.transform(parts, lambda points: (points - origin) / cell)
-    index, columns = shapely.STRtree(parts), len(classes.labels) + 1
+    index = shapely.STRtree(parts)
 
     def in_window(window: Window) -> tuple[Ints, Doubles]:
         (top, bottom), (left, right) = window.ranges
         near = np.sort(index.query(shapely.box(left, top, right, bottom)))
-        found = np.zeros((len(near), columns))
+        found = np.zeros((len(near), _COLUMNS))
         if len(near):
-            values = classes.read(window)
-            for dimension, method in enumerate(
-                (_points, partial(_lines, grid), partial(_areas, grid))
-            ):
-                if len(chosen := np.flatnonzero(dimensions[near] == dimension)):
-                    found[chosen] = method(parts[near[chosen]], values, window, columns)
+            sheet = _Sheet(classes.read(window), (left, top), grid.cell_width_m, grid.cell_height_m)
+            for dimension in np.unique(dimensions[near]):
+                chosen, method = dimensions[near] == dimension, (_points, _lines, _areas)[dimension]
+                found[chosen] = method(parts[near[chosen]], sheet)
         return near, found
 
-    amounts, windows = np.zeros((len(geometries), columns)), grid.windows(_WINDOW, _WINDOW)
+    amounts, windows = np.zeros((len(geometries), _COLUMNS)), grid.windows(_WINDOW, _WINDOW)
     for done, (near, found) in enumerate(in_parallel(in_window, windows), 1):
         np.add.at(amounts, owners[near], found)
         tick(done / len(windows))
     totals = np.bincount(owners, whole, len(geometries))
     unmapped = totals - amounts[:, 1:].sum(axis=1)
     amounts[:, 0] = np.where(unmapped > 1e-6 * totals, unmapped, 0)  # Less is rounding.
-    return amounts
+    return amounts[:, : 1 + len(classes.labels)]
 
 
 def _single_parts(geometries: Geometries) -> tuple[Geometries, Ints]:
@@ -68,20 +78,16 @@ def _single_parts(geometries: Geometries) -> tuple[Geometries, Ints]:
     return parts[kept], owners[kept]
 
 
-def _corner(window: Window) -> tuple[int, int]:
-    return window.columns.start, window.rows.start
-
-
-def _points(points: Geometries, values: Bytes, window: Window, columns: int) -> Doubles:
-    column, row = (shapely.get_coordinates(points).astype(np.int64) - _corner(window)).T
+def _points(points: Geometries, sheet: _Sheet) -> Doubles:
+    column, row = (shapely.get_coordinates(points).astype(np.int64) - sheet.corner).T
     # A point on the window's far sides belongs to the next one.
-    return np.eye(columns)[np.pad(values, (0, 1))[row, column]]
+    return np.eye(_COLUMNS)[np.pad(sheet.values, (0, 1))[row, column]]
 
 
-def _lines(grid: Grid, lines: Geometries, values: Bytes, window: Window, columns: int) -> Doubles:
+def _lines(lines: Geometries, sheet: _Sheet) -> Doubles:
     vertices, owners = shapely.get_coordinates(lines, return_index=True)
-    metres = np.zeros((len(lines), columns))
-    _walk(vertices - _corner(window), owners, values, grid.cell_width_m, grid.cell_height_m, metres)
+    metres, sizes = np.zeros((len(lines), _COLUMNS)), (sheet.cell_width_m, sheet.cell_height_m)
+    _walk(vertices - sheet.corner, owners, sheet.values, *sizes, metres)
     return metres
 
 
@@ -131,17 +137,16 @@ def _crossings(start: float, move: float, cells: int) -> tuple[float, float, flo
     )
 
 
-def _areas(
-    grid: Grid, polygons: Geometries, values: Bytes, window: Window, columns: int
-) -> Doubles:
-    (top, bottom), (left, right) = window.ranges
-    raster = NumPyRasterSource(values[::-1].copy(), left, top, right, bottom)
-    cells = np.zeros((len(polygons), columns))
+def _areas(polygons: Geometries, sheet: _Sheet) -> Doubles:
+    (left, top), (rows, columns) = sheet.corner, sheet.values.shape
+    # exactextract draws the first row at the greatest y, and here y counts rows.
+    raster = NumPyRasterSource(sheet.values[::-1].copy(), left, top, left + columns, top + rows)
+    cells = np.zeros((len(polygons), _COLUMNS))
     found = exact_extract(raster, _Polygons(polygons), ["unique", "frac", "count"])
     for row, feature in zip(cells, found, strict=True):
         if (cover := feature["properties"])["count"]:
             row[cover["unique"]] = cover["frac"] * cover["count"]
-    return cells * grid.cell_width_m * grid.cell_height_m
+    return cells * sheet.cell_width_m * sheet.cell_height_m
 
 
 class _Polygon(JSONFeature):  # type: ignore[misc]

@@ -1,6 +1,6 @@
 """What a raster's values look like. Each raster carries its legend, so every viewer agrees.
 
-The colours are from ColorBrewer (Cynthia Brewer) and viridis. Ordered ones change steadily in
+The colours follow ColorBrewer (Cynthia Brewer) and viridis. Ordered ones change steadily in
 lightness, so they read with any colour blindness, and on a grey print.
 """
 
@@ -16,7 +16,7 @@ from slipmap_core.arrays import Bytes
 from slipmap_core.mapping.classes import NAMES, class_names
 from slipmap_core.settings import Record
 
-PALETTE = dict(zip(NAMES, ("#ffffcc", "#fed976", "#fd8d3c", "#e31a1c", "#800026"), strict=True))
+PALETTE = dict(zip(NAMES, ("#fff8dc", "#fed976", "#fd8d3c", "#e31a1c", "#800026"), strict=True))
 """The colour of each class, by name."""
 VIRIDIS = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
 

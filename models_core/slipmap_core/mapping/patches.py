@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from slipmap_core.arrays import Floats, Ints, Mask
+from slipmap_core.compiled import exact_kernel
 
 _CHUNK = 2**15
 """Cells scored at once: few enough to stay in the processor's cache."""
-_FOUR_FLOATS = np.complex128
 
 
 def in_patches(values: Floats, wanted: Mask) -> Iterator[tuple[Ints, Floats]]:
@@ -20,28 +21,43 @@ def in_patches(values: Floats, wanted: Mask) -> Iterator[tuple[Ints, Floats]]:
 
     A chunk is its cells' numbers within the window, and their (factors, cells) values.
     """
-    values, (order, fours) = values.reshape(len(values), -1), _z_order(*wanted.shape)
-    whole = wanted.all()
+    order, whole = _z_order(*wanted.shape), wanted.all()
     if not whole:
         order = order[wanted.take(order)]
+    by_fours = bool(whole) and wanted.shape[1] % 4 == 0
     for start in range(0, len(order), _CHUNK):
         cells = order[start : start + _CHUNK]
-        if whole and wanted.shape[1] % 4 == 0:
-            some = fours[start // 4 : (start + _CHUNK) // 4]
-            yield cells, values.view(_FOUR_FLOATS).take(some, 1, mode="clip").view(np.float32)
-        else:
-            yield cells, values.take(cells, 1, mode="clip")
+        chunk = np.empty((len(values), len(cells)), np.float32)
+        _gather(values.reshape(len(values), -1), cells.view(np.uint64), by_fours, chunk)
+        yield cells, chunk
 
 
 @lru_cache(maxsize=4)
-def _z_order(rows: int, columns: int) -> tuple[Ints, Ints]:
-    """Return a window's cells, as 4 x 4 blocks in Z-order, and the same order by fours."""
+def _z_order(rows: int, columns: int) -> Ints:
+    """Return a window's cells, as blocks of 4 x 4 in Z-order."""
     levels = (max(rows, columns, 4) - 1).bit_length()
     side = np.arange(2**levels)
-    cells = np.where(
-        (side[:, None] < rows) & (side < columns), side[:, None] * columns + side, -1
-    ).reshape([2] * (levels - 2) + [4] + [2] * (levels - 2) + [4])
-    interleaved = np.arange(cells.ndim).reshape(2, -1).T.ravel()
-    order = cells.transpose(interleaved).ravel()
-    order = order[order >= 0]
-    return order, order[::4] // 4
+    cells = np.where((side[:, None] < rows) & (side < columns), side[:, None] * columns + side, -1)
+    # One axis for each bit of the row, then of the column; Z-order takes them in turns.
+    cells = cells.reshape(2 * ([2] * (levels - 2) + [4]))
+    order = cells.transpose(np.arange(cells.ndim).reshape(2, -1).T.ravel()).ravel()
+    return order[order >= 0]
+
+
+@exact_kernel
+def _gather(values: Floats, cells: NDArray[np.uint64], by_fours: bool, chunk: Floats) -> None:
+    """Copy the cells' values, four at a time if each four lie side by side.
+
+    Unsigned indices spare numba a test for counting from the end, which would prevent that.
+    """
+    one, two, three = np.uint64(1), np.uint64(2), np.uint64(3)
+    for factor in range(len(values)):
+        source, row = values[factor], chunk[factor]
+        if by_fours:
+            for four in range(len(cells) // 4):
+                at, cell = np.uint64(4 * four), cells[4 * four]
+                taken = source[cell], source[cell + one], source[cell + two], source[cell + three]
+                row[at], row[at + one], row[at + two], row[at + three] = taken
+        else:
+            for index in range(len(cells)):
+                row[index] = source[cells[index]]

@@ -70,10 +70,9 @@ def _frame(raster: Published, width: int, height: int) -> Grid:
     coarse = _fit(raster.grid, 512, 512)
     drawn = raster.legend.paint(_sample(raster, coarse, 1, Resampling.nearest))[..., 3]
     sides = []
-    for filled, cells in zip(
-        (drawn.any(axis=1), drawn.any(axis=0)), raster.grid.shape, strict=True
-    ):
-        first, stop = filled.argmax(), len(filled) - filled[::-1].argmax()
+    for axis, cells in enumerate(raster.grid.shape):
+        filled = drawn.max(axis=1 - axis) > 0
+        first, stop = int(filled.argmax()), len(filled) - int(filled[::-1].argmax())
         margin, scale = 2 + 0.02 * (stop - first), cells / len(filled)
         first, stop = math.floor((first - margin) * scale), math.ceil((stop + margin) * scale)
         sides.append(slice(max(first, 0), min(stop, cells)))
@@ -106,10 +105,10 @@ def _sample(raster: Published, grid: Grid, finer: int, resampling: Resampling) -
 def _over_relief(image: Image.Image, shade: NDArray[Any]) -> Image.Image:
     """Darken slopes that face away from the light. Flat ground keeps the legend's colours."""
     light = np.where(shade > 0, shade / np.float32(255 * _FLAT), 1)
-    ground = np.full((*shade.shape, 4), 236, np.uint8)
+    ground = np.full((*shade.shape, 4), 224, np.uint8)
     ground[..., 3] = 255 * (shade > 0)
     colours = np.array(Image.alpha_composite(Image.fromarray(ground), image))
-    colours[..., :3] = np.minimum(colours[..., :3] * (0.62 + 0.38 * light[..., None]), 255)
+    colours[..., :3] = np.minimum(colours[..., :3] * (0.7 + 0.3 * light[..., None]), 255)
     return Image.fromarray(colours)
 
 
@@ -135,9 +134,9 @@ def write_preview(
 
 def _mark(page: Image.Image, places: Doubles, radius: float) -> None:
     """Stamp a dark dot with a light rim, which shows on every class."""
-    side = 2 * math.ceil(1.4 * radius) + 1
+    side = 2 * math.ceil(radius + 1) + 1
     dot = Image.new("RGBA", (8 * side, 8 * side))
-    for colour, size in ((_PAPER, 1.35 * radius), (_INK, radius)):
+    for colour, size in ((_PAPER, radius + 1), (_INK, radius)):
         ImageDraw.Draw(dot).circle((4 * side, 4 * side), 8 * size, fill=colour)
     dot = dot.reduce(8)
     for column, row in np.unique(places.astype(int) - side // 2, axis=0).tolist():

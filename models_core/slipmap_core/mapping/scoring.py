@@ -204,21 +204,26 @@ def _publish(
 
     Return the sum of the deviations.
     """
-    count, whole, total = np.float32(len(members)), np.float32(STEPS), 0.0
+    count, whole = np.float32(len(members)), np.float32(STEPS)
+    mean, squares, total = members[0].copy(), np.zeros(len(cells), np.float32), 0.0
+    if len(members) > 1:
+        for member in range(1, len(members)):
+            for index in range(len(cells)):
+                mean[index] += members[member, index]
+        for index in range(len(cells)):
+            mean[index] /= count
+        for member in range(len(members)):
+            for index in range(len(cells)):
+                gap = members[member, index] - mean[index]
+                squares[index] += gap * gap
+        for index in range(len(cells)):
+            deviation = np.rint(np.sqrt(squares[index] / count) * whole) / whole
+            spread[np.uint64(cells[index])] = deviation
+            total += deviation
     for index in range(len(cells)):
-        cell, mean = np.uint64(cells[index]), members[0, index]
-        if len(members) > 1:
-            for member in range(1, len(members)):
-                mean += members[member, index]
-            mean /= count
-            squares = np.float32(0)
-            for member in range(len(members)):
-                gap = members[member, index] - mean
-                squares += gap * gap
-            spread[cell] = np.rint(np.sqrt(squares / count) * whole) / whole
-            total += spread[cell]
-        if mean == mean:
-            step = np.uint16(np.rint(min(max(mean, np.float32(0)), np.float32(1)) * whole))
-            steps[cell], scores[cell] = step, np.float32(step) / whole
-            histograms[np.uint8(surveyed[cell]), step] += 1
+        cell, score = np.uint64(cells[index]), mean[index]
+        if score == score:
+            step = np.rint(min(max(score, np.float32(0)), np.float32(1)) * whole)
+            steps[cell], scores[cell] = np.uint16(step), step / whole
+            histograms[np.uint8(surveyed[cell]), np.uint16(step)] += 1
     return total
