@@ -1,0 +1,48 @@
+"""ETags, so that a poll which finds nothing new gets an empty 304."""
+
+import hashlib
+from dataclasses import dataclass
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+
+def client_has(request_headers: Headers, etag: str) -> bool:
+    given = request_headers.get("if-none-match")
+    return given is not None and (etag in given or given == "*")
+
+
+@dataclass(frozen=True)
+class Conditional:
+    """Tags every JSON reply to a GET by its content. Files bring their own tags."""
+
+    app: ASGIApp
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") != "GET":
+            await self.app(scope, receive, send)
+            return
+        held: Message | None = None
+
+        async def send_tagged(message: Message) -> None:
+            nonlocal held
+            if message["type"] == "http.response.start" and _needs_tag(message):
+                held = message
+                return
+            if held:
+                etag = f'"{hashlib.sha256(message["body"]).hexdigest()[:32]}"'
+                if client_has(Headers(scope=scope), etag):
+                    held["status"], held["headers"], message["body"] = 304, [], b""
+                MutableHeaders(scope=held).raw.extend(
+                    [(b"etag", etag.encode()), (b"cache-control", b"private, no-cache")]
+                )
+                await send(held)
+            await send(message)
+
+        await self.app(scope, receive, send_tagged)
+
+
+def _needs_tag(start: Message) -> bool:
+    headers = dict(start["headers"])
+    is_json = headers.get(b"content-type") == b"application/json"
+    return start["status"] == 200 and is_json and b"etag" not in headers

@@ -1,0 +1,61 @@
+"""What routes ask for. Each is `async` only so that FastAPI spends no thread on it."""
+
+from functools import lru_cache
+from ipaddress import ip_address
+from typing import Annotated
+
+from fastapi import Depends, Header, Request, Response
+from pydantic import IPvAnyNetwork
+
+from slipmap.schemas import Job
+from slipmap.service.backend import Backend
+from slipmap.service.idempotency import Caller
+from slipmap.service.jobs import get_job
+from slipmap.service.links import Links
+
+
+async def backend_of(request: Request) -> Backend:
+    return request.app.state.backend
+
+
+async def links_for(request: Request) -> Links:
+    """Use the public URL if it is set, or else the address that the caller used."""
+    settings, headers = request.app.state.backend.settings, request.headers
+    if settings.public_url:
+        return Links(settings.public_url.rstrip("/"))
+    seen = {"proto": request.scope["scheme"], "host": headers.get("host", ""), "prefix": ""}
+    if request.client and _is_among(request.client.host, *settings.trusted_proxies):
+        for part in seen:
+            if forwarded := headers.get(f"x-forwarded-{part}"):
+                seen[part] = forwarded.partition(",")[0].strip()
+    return Links("{proto}://{host}{prefix}".format_map(seen).rstrip("/"))
+
+
+@lru_cache(maxsize=1024)
+def _is_among(address: str, *networks: IPvAnyNetwork) -> bool:
+    return any(ip_address(address) in network for network in networks)
+
+
+async def _caller(
+    request: Request,
+    idempotency_key: Annotated[
+        str | None,
+        Header(
+            min_length=1,
+            max_length=255,
+            description="For a day, the same request with the same key gives the same job.",
+        ),
+    ] = None,
+) -> Caller:
+    return Caller(request.auth.id, idempotency_key)
+
+
+BackendDep = Annotated[Backend, Depends(backend_of)]
+LinksDep = Annotated[Links, Depends(links_for)]
+CallerDep = Annotated[Caller, Depends(_caller)]
+
+
+def accepted(job_id: str, backend: Backend, links: Links, response: Response) -> Job:
+    """Answer a request that made a job."""
+    response.headers["Location"] = links.job(job_id)
+    return get_job(backend.database, job_id, links)

@@ -1,0 +1,109 @@
+"""Check a request's key, role, rate and size before any of its body is read.
+
+Everything under `/v1` passes through here, so a new route cannot be left open by mistake.
+"""
+
+import math
+import time
+from functools import partial
+from typing import get_args
+
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from slipmap.schemas import Key, Role
+from slipmap.service.backend import Backend
+from slipmap.service.errors import BusyError, ForbiddenError, UnauthenticatedError
+from slipmap.service.keys import TRUST_SECONDS, digest_of, valid_keys
+from slipmap_api.batching import Batcher
+
+MAX_JSON_BYTES = 4_000_000
+_UPLOADS = ("/v1/layers", "/v1/experiments/from-files")
+_ROLES: tuple[Role, ...] = get_args(Role)
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, backend: Backend) -> None:
+        self._app = app
+        self._keys = Batcher(partial(valid_keys, backend.database))
+        self._trusted: dict[str, tuple[Key, float]] = {}
+        self._requests = RateLimit(backend.settings.requests_per_minute, "requests")
+        self._creates = RateLimit(backend.settings.creates_per_minute, "new items")
+        self._max_upload_bytes = backend.settings.max_upload_gb * 1e9
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and scope["path"].startswith("/v1"):
+            method, path, headers = scope["method"], scope["path"], Headers(scope=scope)
+            key = scope["auth"] = await self._authenticate(headers.get("authorization", ""))
+            needed = _role_needed(method, path)
+            if _ROLES.index(key.role) < _ROLES.index(needed):
+                raise ForbiddenError(f"this key's role is '{key.role}'; this needs '{needed}'")
+            self._requests.count(key.id)
+            if method == "POST" and not path.endswith("/cancel"):
+                self._creates.count(key.id)
+            if method != "GET":
+                limit = self._max_upload_bytes if path in _UPLOADS else MAX_JSON_BYTES
+                receive = _limited(receive, int(headers.get("content-length", 0)), limit)
+        await self._app(scope, receive, send)
+
+    async def _authenticate(self, authorization: str) -> Key:
+        scheme, _, secret = authorization.partition(" ")
+        if scheme.lower() != "bearer":
+            raise UnauthenticatedError("send an API key, as `Authorization: Bearer KEY`")
+        digest, now = digest_of(secret.strip()), time.monotonic()
+        key, trusted_until = self._trusted.get(digest, (None, 0))
+        if now >= trusted_until and (key := await self._keys.get(digest)):
+            self._trusted[digest] = key, now + TRUST_SECONDS
+        if key is None:
+            raise UnauthenticatedError(
+                "the API key is unknown, expired or revoked; `slipmap keys create` makes a new one"
+            )
+        return key
+
+
+class RateLimit:
+    """A bucket for each key, which holds a minute's allowance and refills evenly."""
+
+    def __init__(self, per_minute: int | None, what: str) -> None:
+        self._per_minute, self._what = per_minute, what
+        self._full_at: dict[str, float] = {}
+
+    def count(self, key_id: str) -> None:
+        if self._per_minute is None:
+            return
+        now = time.monotonic()
+        refill_seconds = max(self._full_at.get(key_id, now) - now, 0) + 60 / self._per_minute
+        if refill_seconds > 60:
+            message = f"this key has passed its limit of {self._per_minute} {self._what} a minute"
+            raise BusyError(f"{message}; wait, then try again", math.ceil(refill_seconds - 60))
+        self._full_at[key_id] = now + refill_seconds
+
+
+def _role_needed(method: str, path: str) -> Role:
+    if path.startswith("/v1/keys"):
+        return "admin"
+    return "read" if method in ("GET", "HEAD", "OPTIONS") else "write"
+
+
+def _limited(receive: Receive, declared_bytes: int, limit: float) -> Receive:
+    """Refuse a body by its declared size now or, if it declares none, as it arrives."""
+
+    def check(size: int) -> None:
+        if size > limit:
+            # FastAPI lets only this kind of error out of its reading of a body.
+            raise HTTPException(
+                413, f"the request passes the limit of {limit / 1e6:g} MB; send less"
+            )
+
+    check(declared_bytes)
+    received = 0
+
+    async def receive_counted() -> Message:
+        nonlocal received
+        message = await receive()
+        received += len(message.get("body", b""))
+        check(received)
+        return message
+
+    return receive_counted

@@ -1,0 +1,1 @@
+"""One module per collection. Routes parse, call and answer; their docstrings are the API's text."""

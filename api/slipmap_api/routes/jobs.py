@@ -1,0 +1,52 @@
+"""Jobs: their status, and their files."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from slipmap.schemas import Job, Page
+from slipmap.service import jobs
+from slipmap_api.dependencies import BackendDep, LinksDep, links_for
+from slipmap_api.downloads import download
+from slipmap_api.problems import documented
+
+router = APIRouter(prefix="/jobs", tags=["jobs"])
+
+
+@router.get("/{id}", response_model=Job)
+async def get_job(id: str, request: Request) -> Response:
+    """Poll a job until its status is `succeeded`, `failed` or `cancelled`."""
+    # The busiest route by far, so it takes no thread and no dependencies.
+    if (row := await request.app.state.job_rows.get(id)) is None:
+        raise jobs.no_such_job(id)
+    job = jobs.job_view(row, await links_for(request))
+    return Response(job.model_dump_json(), media_type="application/json")
+
+
+@router.get("")
+def list_jobs(
+    only: Annotated[jobs.JobFilter, Query()], backend: BackendDep, links: LinksDep
+) -> Page[Job]:
+    """List jobs, newest first. One call with `ids` or `updated_since` polls many jobs."""
+    return jobs.list_jobs(backend.database, only, links)
+
+
+@router.post("/{id}/cancel", responses=documented({409: "It has already ended."}))
+def cancel_job(id: str, backend: BackendDep, links: LinksDep) -> Job:
+    """Stop a queued or running job. Jobs that are waiting for it fail."""
+    jobs.cancel_job(backend, id)
+    return jobs.get_job(backend.database, id, links)
+
+
+_ANY_BYTES = {"content": {"*/*": {}}}
+
+
+@router.head("/{id}/files/{name:path}", include_in_schema=False)
+@router.get(
+    "/{id}/files/{name:path}",
+    response_class=Response,
+    responses={200: _ANY_BYTES, 206: _ANY_BYTES, **documented({416: "The range is not in it."})},
+)
+def get_file(id: str, name: str, request: Request, backend: BackendDep) -> Response:
+    """Download one of a job's files, or a `Range` of it. The ETag is the file's SHA-256."""
+    return download(request, backend.store, *jobs.find_file(backend.database, id, name))

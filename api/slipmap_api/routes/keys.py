@@ -1,0 +1,43 @@
+"""API keys. All of `/keys` needs the admin role."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from slipmap.schemas import Key, KeySpec, NewKey, Page
+from slipmap.service import keys
+from slipmap.service.paging import Paging
+from slipmap_api.dependencies import BackendDep
+
+router = APIRouter(tags=["keys"])
+
+
+@router.get("/me")
+def get_own_key(request: Request) -> Key:
+    """Describe the key that this request carries, whatever its role."""
+    return request.auth
+
+
+@router.post("/keys", status_code=201)
+def create_key(spec: KeySpec, request: Request, response: Response, backend: BackendDep) -> NewKey:
+    """Make a key. Only this reply holds its secret."""
+    response.headers["Cache-Control"] = "no-store"
+    return keys.create_key(backend.database, spec, request.auth.id)
+
+
+@router.get("/keys")
+def list_keys(paging: Annotated[Paging, Query()], backend: BackendDep) -> Page[Key]:
+    """List the keys, newest first, revoked and expired ones included."""
+    return keys.list_keys(backend.database, paging)
+
+
+@router.get("/keys/{id}")
+def get_key(id: str, backend: BackendDep) -> Key:
+    """Describe a key."""
+    return keys.get_key(backend.database, id)
+
+
+@router.delete("/keys/{id}", status_code=204)
+def revoke_key(id: str, backend: BackendDep) -> None:
+    """Revoke a key for good. Its record stays, because items name the key that made them."""
+    keys.revoke_key(backend.database, id)

@@ -1,0 +1,238 @@
+"""The operator's commands. They work on the database itself, so they need no key."""
+
+from __future__ import annotations
+
+import json
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from slipmap.schemas import Role
+    from slipmap.service.database import Database
+    from slipmap.service.queue import Lane
+    from slipmap.service.settings import ServiceSettings
+
+DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8000
+
+
+@click.command()
+@click.option("--host", default=DEFAULT_HOST, show_default=True, help="The address to listen on.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=DEFAULT_PORT,
+    show_default=True,
+    help="The port to listen on; 0 takes any free one.",
+)
+def serve(host: str, port: int) -> None:
+    """Serve the REST API. With no settings, this is the whole service."""
+    run_server(host, port)
+
+
+def run_server(host: str = DEFAULT_HOST, port: int = DEFAULT_PORT) -> None:
+    from slipmap.local_key import KEY_FILE
+    from slipmap.service.settings import load_settings
+
+    settings = load_settings()
+    with _until_stopped(), _service(settings, host, port) as (url, key):
+        click.echo(f"slipmap is ready at {settings.public_url or url}")
+        if key is None:
+            click.echo("Make an API key with `slipmap keys create NAME --role admin`.")
+        elif settings.api_key is None:
+            click.echo(f"Its API key is in {settings.data_dir / KEY_FILE}")
+        _wait()
+
+
+@contextmanager
+def embedded_service() -> Iterator[tuple[str, str]]:
+    """Run the embedded service quietly on a free loopback port, and yield its URL and a key.
+
+    It keeps everything in the data folder, even if the settings name a production database.
+    """
+    from slipmap.service.settings import load_settings
+
+    unset = dict.fromkeys(("database_url", "broker_url", "storage_url", "api_key", "public_url"))
+    with _service(load_settings(**unset, log_level="warning"), DEFAULT_HOST, 0) as (url, key):
+        assert key, "the embedded database always has a key"
+        yield url, key
+
+
+@click.command()
+@click.option(
+    "--lane",
+    "lanes",
+    type=click.Choice(["long", "quick"]),
+    multiple=True,
+    default=["long", "quick"],
+    help="One slot each time it is given: a long slot takes any job, and a quick one only imports "
+    "and small jobs.  [default: one of each]",
+)
+@click.option("--check", is_flag=True, help="Only exit 0 if a worker on this host is alive.")
+def worker(lanes: tuple[Lane, ...], check: bool) -> None:
+    """Run jobs. On SIGTERM or Ctrl-C, hand them back for another worker."""
+    if check:
+        _check_worker()
+    else:
+        _run_worker(lanes)
+
+
+def _check_worker() -> None:
+    from slipmap.service.slots import host_has_worker
+
+    with _database() as database:
+        if not host_has_worker(database):
+            raise click.ClickException("no worker on this host is alive")
+
+
+def _run_worker(lanes: tuple[Lane, ...]) -> None:
+    from slipmap.service.backend import open_backend
+    from slipmap.service.logs import configure_logs
+    from slipmap.service.settings import load_settings
+    from slipmap.service.sweeper import sweeping
+    from slipmap_worker.worker import working
+
+    settings = load_settings()
+    configure_logs(settings)
+    with (
+        _until_stopped(),
+        open_backend(settings) as backend,
+        sweeping(backend),
+        working(backend, lanes),
+    ):
+        click.echo(f"The worker is ready, with these slots: {', '.join(lanes)}")
+        _wait()
+
+
+@click.command()
+def migrate() -> None:
+    """Make the database's tables, or bring them up to this version."""
+    with _database():
+        click.echo("The database is up to date.")
+
+
+@click.group()
+def keys() -> None:
+    """Make, list and revoke API keys."""
+
+
+@keys.command("create")
+@click.argument("name")
+@click.option(
+    "--role",
+    type=click.Choice(["read", "write", "admin"]),
+    default="read",
+    show_default=True,
+    help="write also creates, cancels and deletes; admin also manages keys.",
+)
+@click.option("--days", type=click.IntRange(1, 36_000), help="Let it expire after this many days.")
+@click.option("--json", "as_json", is_flag=True, help="Print the whole record as JSON.")
+def create(name: str, role: Role, days: int | None, as_json: bool) -> None:
+    """Make a key for NAME, and print its secret. It cannot be shown again."""
+    from pydantic import ValidationError
+
+    from slipmap.schemas import KeySpec
+    from slipmap.service.keys import create_key
+
+    expires_at = datetime.now(UTC) + timedelta(days=days) if days else None
+    try:
+        spec = KeySpec(name=name, role=role, expires_at=expires_at)
+    except ValidationError:
+        raise click.BadParameter("use one line of 1 to 200 characters", param_hint="NAME") from None
+    with _database() as database:
+        key = create_key(database, spec)
+    click.echo(f"Made the {role} key {key.id}. Keep its secret: it is shown only now.", err=True)
+    click.echo(key.model_dump_json() if as_json else key.secret)
+
+
+@keys.command("list")
+@click.option("--json", "as_json", is_flag=True, help="Print the records as JSON.")
+def list_(as_json: bool) -> None:
+    """List the keys, newest first."""
+    from slipmap.service.keys import list_keys
+    from slipmap.service.paging import Paging
+
+    with _database() as database:
+        page = list_keys(database, Paging())
+        found = page.items
+        while page.next_cursor:
+            page = list_keys(database, Paging(cursor=page.next_cursor))
+            found += page.items
+    if as_json:
+        click.echo(json.dumps([key.model_dump(mode="json") for key in found], indent=2))
+        return
+    for key in found:
+        state = "no expiry"
+        if key.revoked_at:
+            state = f"revoked {key.revoked_at:%Y-%m-%d}"
+        elif key.expires_at:
+            verb = "expires" if key.expires_at > datetime.now(UTC) else "expired"
+            state = f"{verb} {key.expires_at:%Y-%m-%d}"
+        click.echo(f"{key.id}  {key.role:5}  {state:18}  {key.name}")
+
+
+@keys.command("revoke")
+@click.argument("key_id", metavar="ID")
+def revoke(key_id: str) -> None:
+    """Revoke a key for good."""
+    from slipmap.service.errors import NotFoundError
+    from slipmap.service.keys import revoke_key
+
+    with _database() as database:
+        try:
+            revoke_key(database, key_id)
+        except NotFoundError as error:
+            raise click.BadParameter(str(error), param_hint="ID") from None
+    click.echo(f"Revoked {key_id}.")
+
+
+@contextmanager
+def _service(settings: ServiceSettings, host: str, port: int) -> Iterator[tuple[str, str | None]]:
+    """Run the API and the sweeper and, unless Celery workers do that, the jobs."""
+    from slipmap.service.backend import open_backend
+    from slipmap.service.keys import first_key
+    from slipmap.service.logs import configure_logs
+    from slipmap.service.sweeper import sweeping
+    from slipmap_api.server import listen, serving
+    from slipmap_worker.worker import working
+
+    configure_logs(settings)
+    with ExitStack() as stack:
+        listener = stack.enter_context(listen(host, port))
+        backend = stack.enter_context(open_backend(settings))
+        key = first_key(backend.database, settings)
+        stack.enter_context(sweeping(backend))
+        if settings.broker_url is None:
+            stack.enter_context(working(backend))
+        yield stack.enter_context(serving(backend, listener)), key
+
+
+@contextmanager
+def _database() -> Iterator[Database]:
+    from slipmap.service.backend import open_database
+    from slipmap.service.settings import load_settings
+
+    with open_database(load_settings()) as database:
+        yield database
+
+
+@contextmanager
+def _until_stopped() -> Iterator[None]:
+    """Make SIGTERM, like Ctrl-C, leave the block in good order and with success."""
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    except KeyboardInterrupt:
+        pass
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _wait() -> None:
+    while True:
+        time.sleep(1)

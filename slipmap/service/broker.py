@@ -1,0 +1,62 @@
+"""The queue on Celery and Redis."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from celery import Celery
+from kombu import Connection
+from kombu.exceptions import KombuError
+from redis import RedisError
+
+from slipmap.service.errors import UnavailableError
+from slipmap.service.queue import Lane
+
+TASK = "slipmap.execute"
+
+
+def queue_name(lane: Lane) -> str:
+    return f"slipmap.{lane}"
+
+
+def celery_app(broker_url: str) -> Celery:
+    """Return an app that acknowledges on receipt: the lease, not the broker, reruns a lost job."""
+    app = Celery("slipmap", broker=broker_url, set_as_current=False)
+    app.conf.update(
+        task_ignore_result=True,
+        worker_prefetch_multiplier=1,
+        worker_enable_remote_control=False,
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+        broker_transport_options={"socket_connect_timeout": 2, "socket_timeout": 5},
+    )
+    return app
+
+
+class CeleryQueue:
+    def __init__(self, broker_url: str) -> None:
+        self.app = celery_app(broker_url)
+
+    def check(self) -> None:
+        with self._connect():
+            pass
+
+    def send(self, lane: Lane, job_ids: Sequence[str]) -> None:
+        with self._connect() as connection:
+            for job_id in job_ids:
+                self.app.send_task(
+                    TASK, [job_id], queue=queue_name(lane), connection=connection, retry=False
+                )
+
+    def has_lost(self, lane: Lane, waiting_jobs: int) -> bool:
+        with self._connect() as connection:
+            queue = connection.default_channel.queue_declare(queue_name(lane))
+            return queue.message_count < waiting_jobs
+
+    @contextmanager
+    def _connect(self) -> Iterator[Connection]:
+        """Connect afresh and fail at once: the sweeper does the retrying."""
+        try:
+            with self.app.connection_for_write(transport_options={"max_retries": 0}) as connection:
+                yield connection.ensure_connection(max_retries=0)
+        except (KombuError, RedisError, OSError) as error:
+            raise UnavailableError("broker") from error

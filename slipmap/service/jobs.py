@@ -1,0 +1,100 @@
+"""Read and cancel jobs, and find their files."""
+
+from collections.abc import Collection
+from typing import Annotated, Any
+
+from pydantic import AwareDatetime, BeforeValidator, Field
+from sqlalchemy import Row, bindparam, case, select
+
+from slipmap.schemas import Job, JobKind, JobStatus, Page
+from slipmap.service.backend import Backend
+from slipmap.service.database import Database
+from slipmap.service.dispatching import dispatch
+from slipmap.service.errors import ConflictError, NotFoundError
+from slipmap.service.lifecycle import end
+from slipmap.service.links import Links
+from slipmap.service.paging import Paging, read_page
+from slipmap.service.slots import JOB_HAS_WORKER
+from slipmap.service.store import StoredFile, attempt_prefix
+from slipmap.service.tables import ID_PATTERN, is_id, jobs
+
+NO_WORKER = "no worker is alive to run this job; it will start when one does (`slipmap worker`)"
+
+_STATUS = select(
+    *(column for column in jobs.c if column.name in Job.model_fields),
+    case((jobs.c.status == "queued", ~JOB_HAS_WORKER), else_=False).label("lacks_worker"),
+)
+_STATUS_BY_IDS = _STATUS.where(jobs.c.id.in_(bindparam("ids", expanding=True)))
+
+_COMMAS = BeforeValidator(lambda given: [one for some in given for one in some.split(",")])
+
+
+class JobFilter(Paging, frozen=True):
+    ids: Annotated[list[Annotated[str, Field(pattern=ID_PATTERN)]], _COMMAS] = Field(
+        [], max_length=500, description="Only these jobs; repeat it, or use commas."
+    )
+    status: Annotated[list[JobStatus], _COMMAS] = Field([], description="Any of these.")
+    kind: Annotated[list[JobKind], _COMMAS] = Field([], description="Any of these.")
+    updated_since: AwareDatetime | None = Field(None, description="Changed at this time or later.")
+
+
+def list_jobs(database: Database, only: JobFilter, links: Links) -> Page[Job]:
+    query = _STATUS
+    for column, values in ("id", only.ids), ("status", only.status), ("kind", only.kind):
+        if values:
+            query = query.where(jobs.c[column].in_(set(values)))
+    if only.updated_since:
+        query = query.where(jobs.c.updated_at >= only.updated_since.timestamp())
+    return read_page(database, query, only, lambda row: job_view(row, links))
+
+
+def job_rows(database: Database, job_ids: Collection[str]) -> dict[str, Row[Any]]:
+    """Read the status of many jobs at once, leaving out those that do not exist."""
+    with database.connect() as connection:
+        rows = connection.execute(_STATUS_BY_IDS, {"ids": list(filter(is_id, job_ids))})
+        return {row.id: row for row in rows}
+
+
+def job_view(row: Row[Any], links: Links) -> Job:
+    fields = row._asdict()
+    job_id = fields["id"]
+    fields["url"] = links.job(job_id)
+    fields["item_url"] = links.item(fields["kind"], job_id)
+    fields["files"] = {name: links.file(job_id, name) for name in fields["files"]}
+    if fields["lacks_worker"]:
+        fields |= {"stage": "waiting: no worker is alive", "warnings": [NO_WORKER]}
+    return Job.model_validate(fields)
+
+
+def no_such_job(job_id: str) -> NotFoundError:
+    return NotFoundError(f"there is no job {job_id!r}; `GET /v1/jobs` lists them")
+
+
+def get_job(database: Database, job_id: str, links: Links) -> Job:
+    return job_view(_job_row(database, job_id), links)
+
+
+def cancel_job(backend: Backend, job_id: str) -> None:
+    """End a job now. Its worker finds out when it next renews the lease."""
+    job = _job_row(backend.database, job_id)
+    with backend.database.transaction() as connection:
+        end(connection, jobs.c.id == job.id, "cancelled")
+    if (status := _job_row(backend.database, job_id).status) != "cancelled":
+        raise ConflictError(f"the job has already {status}; delete its {job.kind} to remove it")
+    dispatch(backend)
+
+
+def find_file(database: Database, job_id: str, name: str) -> tuple[str, StoredFile]:
+    """Return the key in the store of one of a job's files, and its description."""
+    job = _job_row(database, job_id)
+    if job.status != "succeeded":
+        raise NotFoundError(f"the job's status is '{job.status}'; it has files once it succeeds")
+    if name not in job.files:
+        raise NotFoundError(f"the job has no file {name!r}; it has {', '.join(job.files)}")
+    return attempt_prefix(job.id, job.attempt) + name, StoredFile(**job.files[name])
+
+
+def _job_row(database: Database, job_id: str) -> Row[Any]:
+    if (row := job_rows(database, [job_id]).get(job_id)) is None:
+        raise no_such_job(job_id)
+    return row

@@ -1,0 +1,159 @@
+"""Check a request, pin what it refers to, and queue its job."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import structlog
+from slipmap_core.analyses.analysis import Analysis
+from sqlalchemy import Connection, Row, func, select
+from sqlalchemy.exc import IntegrityError
+
+from slipmap.schemas import JobKind
+from slipmap.service.backend import Backend
+from slipmap.service.database import NOW, upsert
+from slipmap.service.dispatching import dispatch, why_unusable
+from slipmap.service.errors import BusyError, ConflictError
+from slipmap.service.idempotency import Caller, earlier_item
+from slipmap.service.items import find_item
+from slipmap.service.jobs import find_file
+from slipmap.service.tables import is_id, jobs, layer_names, needs, new_id
+from slipmap.service.uploads import Received, storing
+from slipmap_core import provenance
+from slipmap_core.errors import InputError
+from slipmap_core.inputs.reference import referenced_layers, rewrite_references
+from slipmap_core.spec import ExperimentSpec, MapSpec
+
+RunSpec = ExperimentSpec | MapSpec | Analysis
+
+log = structlog.get_logger(__name__)
+
+
+def check_room(backend: Backend) -> None:
+    limit = backend.settings.max_queued_jobs
+    with backend.database.connect() as connection:
+        queued = connection.execute(select(func.count()).where(jobs.c.status == "queued"))
+        if queued.scalar_one() >= limit:
+            raise BusyError(f"the queue is at its limit of {limit} jobs; try again later", 10)
+
+
+def submit_layer(backend: Backend, caller: Caller, layer: Received, name: str | None) -> str:
+    """Queue a layer's import, and return its id. From now on its name leads to it."""
+    if name and is_id(name):
+        raise InputError(f"the name '{name}' looks like an id; choose another")
+    layer_id = new_id()
+
+    def create(connection: Connection) -> None:
+        _insert(connection, layer_id, "layer", layer.upload.model_dump(), caller.key_id)
+        if name:
+            connection.execute(
+                upsert(connection, layer_names)
+                .values(name=name, layer_id=layer_id)
+                .on_conflict_do_update(index_elements=["name"], set_={"layer_id": layer_id})
+            )
+
+    with storing(backend, {layer_id: layer}):
+        return _submit(backend, caller, [name, layer.upload.model_dump()], layer_id, create)
+
+
+def submit_run(
+    backend: Backend, caller: Caller, spec: RunSpec, files: Mapping[str, Received] | None = None
+) -> str:
+    """Queue an experiment, a map or an analysis, and return its id.
+
+    `files` came with the request, each under the reference that the spec has for it. They become
+    layers without names, so that nobody's `dem.tif` replaces someone else's.
+    """
+    files = files or {}
+    if isinstance(spec, MapSpec):
+        _check_against_experiment(backend, spec)
+    ids = {reference: new_id() for reference in files}
+    uploads = {reference: layer.upload.model_dump() for reference, layer in files.items()}
+    job_id = new_id()
+
+    def create(connection: Connection) -> None:
+        for reference, upload in uploads.items():
+            _insert(connection, ids[reference], "layer", upload, caller.key_id)
+        enqueue(connection, job_id, _with_layers(spec, ids), caller.key_id)
+
+    with storing(backend, {ids[reference]: layer for reference, layer in files.items()}):
+        return _submit(backend, caller, [spec.model_dump(mode="json"), uploads], job_id, create)
+
+
+def enqueue(connection: Connection, job_id: str, spec: RunSpec, key_id: str) -> None:
+    """Insert a run's job, with its layers pinned to ids. Call `dispatch` after the commit."""
+    kind: JobKind
+    match spec:
+        case ExperimentSpec():
+            kind, runs = "experiment", []
+        case MapSpec():
+            kind, runs = "map", [_needed(connection, spec.experiment, "experiment")]
+        case _:
+            kind = "analysis"
+            runs = [_needed(connection, run, "experiment", "map") for run in spec.runs()]
+    layers = {name: _needed(connection, name, "layer") for name in referenced_layers(spec)}
+    pinned = _with_layers(spec, {reference: layer.id for reference, layer in layers.items()})
+    _insert(connection, job_id, kind, pinned.model_dump(mode="json"), key_id)
+    for needed_id, name in {row.id: row.name for row in (*runs, *layers.values())}.items():
+        connection.execute(
+            needs.insert().values(job_id=job_id, needed_id=needed_id, layer_name=name)
+        )
+
+
+def _submit(
+    backend: Backend,
+    caller: Caller,
+    request: object,
+    job_id: str,
+    create: Callable[[Connection], None],
+) -> str:
+    try:
+        with backend.database.transaction() as connection:
+            if earlier := earlier_item(connection, caller, request, job_id):
+                return earlier
+            create(connection)
+    except IntegrityError:
+        raise ConflictError("something that the job needs was just deleted; try again") from None
+    log.info("job queued", job_id=job_id)
+    dispatch(backend)
+    return job_id
+
+
+def _insert(connection: Connection, job_id: str, kind: JobKind, spec: object, key_id: str) -> None:
+    connection.execute(
+        jobs.insert().values(
+            id=job_id,
+            kind=kind,
+            status="queued",
+            stage="waiting for its inputs",
+            spec=spec,
+            created_by=key_id,
+            created_at=NOW,
+            updated_at=NOW,
+        )
+    )
+
+
+def _with_layers(spec: RunSpec, ids: Mapping[str, str]) -> RunSpec:
+    return rewrite_references(
+        spec, lambda given: given.model_copy(update={"layer": ids.get(given.layer, given.layer)})
+    )
+
+
+def _needed(connection: Connection, reference: str, *kinds: JobKind) -> Row[Any]:
+    row = find_item(connection, reference)
+    if row is None or row.kind not in kinds:
+        cure = "upload it, then give its name or id" if "layer" in kinds else "give its id"
+        raise InputError(f"there is no {' or '.join(kinds)} {reference!r}; {cure}")
+    if row.status in ("failed", "cancelled"):
+        raise InputError(why_unusable(row))
+    return row
+
+
+def _check_against_experiment(backend: Backend, spec: MapSpec) -> None:
+    """Refuse an unknown model or layer now. If the experiment is unfinished, the job will."""
+    with backend.database.connect() as connection:
+        experiment = _needed(connection, spec.experiment, "experiment")
+    if experiment.status == "succeeded":
+        key, file = find_file(backend.database, experiment.id, provenance.FILE)
+        chunks = backend.store.read(key, 0, file.size_bytes)
+        provenance.Provenance.model_validate_json(b"".join(chunks)).check(spec)

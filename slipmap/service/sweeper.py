@@ -1,0 +1,73 @@
+"""The chores that keep the service whole.
+
+Every API and worker process runs them, so none is a leader: each chore must be safe to run in
+several places at once.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+import structlog
+
+from slipmap.service.backend import Backend
+from slipmap.service.dispatching import dispatch, resend_lost
+from slipmap.service.errors import UnavailableError
+from slipmap.service.idempotency import forget_old_requests
+from slipmap.service.leftovers import remove_leftovers
+from slipmap.service.lifecycle import expire_leases
+
+log = structlog.get_logger(__name__)
+
+
+def _recover_jobs(backend: Backend) -> None:
+    expire_leases(backend.database)
+    dispatch(backend)
+    resend_lost(backend)
+
+
+def _clean_up(backend: Backend) -> None:
+    forget_old_requests(backend.database)
+    remove_leftovers(backend)
+
+
+CHORES: dict[Callable[[Backend], None], float] = {_recover_jobs: 1, _clean_up: 2}
+"""Each chore, and the seconds between its runs."""
+
+
+@contextmanager
+def sweeping(backend: Backend) -> Iterator[None]:
+    with ExitStack() as stack:
+        for chore, seconds in CHORES.items():
+            stack.enter_context(repeating(chore, backend, seconds))
+        yield
+
+
+@contextmanager
+def repeating(chore: Callable[[Backend], None], backend: Backend, seconds: float) -> Iterator[None]:
+    """Repeat a chore on a thread of its own, so that a slow one holds up no other."""
+    stopping = threading.Event()
+
+    def repeat() -> None:
+        while not stopping.wait(seconds):
+            with surviving(chore.__name__):
+                chore(backend)
+
+    thread = threading.Thread(target=repeat, name=chore.__name__, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        thread.join(timeout=2)
+
+
+@contextmanager
+def surviving(activity: str) -> Iterator[None]:
+    """Log an error and go on, for a loop that must outlive outages and bugs."""
+    try:
+        yield
+    except UnavailableError as error:
+        log.warning("outage", activity=activity, reason=str(error), cause=str(error.__cause__))
+    except Exception:
+        log.exception("unexpected error", activity=activity)

@@ -1,0 +1,147 @@
+"""The database's tables. Change one together with a revision in `migrations/versions`.
+
+Times are seconds since 1970 on the database's clock, so no two machines need to agree.
+"""
+
+import re
+import secrets
+import time
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+)
+
+ID_PATTERN = "^[0-9a-f]{32}$"
+
+
+def new_id() -> str:
+    """Return an id that sorts by age, so that it is also a stable cursor."""
+    return f"{time.time_ns():016x}{secrets.token_hex(8)}"
+
+
+def is_id(text: str) -> bool:
+    return re.fullmatch(ID_PATTERN, text) is not None
+
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_primary",
+        "fk": "%(table_name)s_%(column_0_name)s_foreign",
+        "uq": "%(table_name)s_%(column_0_name)s_unique",
+        "ix": "%(table_name)s_by_%(column_0_N_name)s",
+    }
+)
+
+keys = Table(
+    "keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("created_at", Double, nullable=False),
+    Column("created_by", Text),
+    Column("expires_at", Double),
+    Column("revoked_at", Double),
+)
+
+# A layer, an experiment, a map and an analysis are each one row here, together with their job.
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("stage", Text, nullable=False),
+    Column("progress", Double, nullable=False, default=0),
+    Column("error", Text),
+    Column("error_code", Text),
+    # Every claim raises `attempt`. Only deaths and outages raise `failures`.
+    Column("attempt", Integer, nullable=False, default=0),
+    Column("failures", Integer, nullable=False, default=0),
+    Column("lane", Text),
+    # The size of the imported layers that it is, or reads: our measure of a small job.
+    Column("layer_bytes", BigInteger, nullable=False, default=0),
+    # When it was last offered to the workers; null while it waits for other jobs.
+    Column("ready_at", Double),
+    Column("lease_expires_at", Double),
+    Column("created_by", Text, ForeignKey("keys.id"), nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("started_at", Double),
+    Column("finished_at", Double),
+    Column("updated_at", Double, nullable=False, index=True),
+    Column("warnings", JSON, nullable=False, default=[]),
+    Column("files", JSON, nullable=False, default={}),
+    Column("spec", JSON, nullable=False),
+    Column("result", JSON(none_as_null=True)),
+    Index(None, "status", "id"),
+    Index(None, "kind", "id"),
+)
+
+# What a job reads. It waits for these, and they cannot be deleted while it exists.
+needs = Table(
+    "needs",
+    metadata,
+    Column("job_id", Text, ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    Column("needed_id", Text, ForeignKey("jobs.id"), primary_key=True, index=True),
+    Column("layer_name", Text),
+)
+
+layer_names = Table(
+    "layer_names",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column(
+        "layer_id", Text, ForeignKey("jobs.id", ondelete="CASCADE"), nullable=False, unique=True
+    ),
+)
+
+idempotency_keys = Table(
+    "idempotency_keys",
+    metadata,
+    Column("created_by", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("fingerprint", Text, nullable=False),
+    Column("item_id", Text, nullable=False),
+    Column("created_at", Double, nullable=False, index=True),
+)
+
+# Places in the store that may hold files which nothing refers to. No attempt means the whole job.
+leftovers = Table(
+    "leftovers",
+    metadata,
+    Column("id", Text, primary_key=True, default=new_id),
+    Column("job_id", Text, nullable=False),
+    Column("attempt", Integer),
+    Column("due_at", Double, nullable=False, index=True),
+)
+
+# One row for each job that the live workers can run at once.
+slots = Table(
+    "slots",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("host", Text, nullable=False),
+    Column("lane", Text, nullable=False),
+    Column("alive_until", Double, nullable=False),
+)
+
+# Running totals for the metrics, kept here because workers and the API share nothing else.
+tallies = Table(
+    "tallies",
+    metadata,
+    Column("metric", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("label", Text, primary_key=True),
+    Column("times", BigInteger, nullable=False),
+    Column("seconds", Double, nullable=False),
+)

@@ -1,0 +1,64 @@
+"""Do ahead of need what would otherwise delay a process's first job."""
+
+import importlib
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from numba.core.dispatcher import Dispatcher
+from slipmap_core.experiment import run_experiment
+
+from slipmap_core.models.model import Model
+from slipmap_core.options import spec_from_options
+from slipmap_core.synthetic import generate
+
+# The core imports these only when it needs them, to keep the CLI and the API quick to start.
+_SLOW_IMPORTS = ("rasterio", "pyproj", "shapely", "scipy.spatial", "sklearn.ensemble")
+
+
+def warm_up() -> Iterator[None]:
+    """Import slow libraries and load compiled kernels, in steps so that a job need not wait.
+
+    Nothing is compiled here: a kernel that is not in numba's cache may never be needed.
+    """
+    for name in _SLOW_IMPORTS:
+        importlib.import_module(name)
+        yield
+    modules = [module for name, module in sys.modules.items() if name.startswith("slipmap_core.")]
+    found = [value for module in modules for value in vars(module).values()]
+    for kernel in {value for value in found if isinstance(value, Dispatcher)}:
+        for signature in _cached_signatures(kernel):
+            kernel.compile(signature)
+            yield
+
+
+def compile_kernels() -> None:
+    """Fill numba's cache by running a small synthetic experiment, as the image's build does."""
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["SLIPMAP_CACHE_DIR"] = f"{scratch}/cache"
+        area = generate(Path(scratch, "area"), rows=100, columns=100, landslides=100)
+        hybrids = ("anfis-pso", "anfis-gwo", "anfis-woa", "anfis-da", "mlp-bbo")
+        spec = spec_from_options(
+            dem=str(area.dem),
+            inventory=str(area.inventory),
+            boundary=str(area.boundary),
+            factors=[str(area.rainfall)],
+            categorical=[str(area.geology)],
+            distance_to=[str(area.faults)],
+            models=[*(model.model_fields["kind"].default for model in Model.kinds()), *hybrids],
+        )
+        run_experiment(spec, Path(scratch, "result"))
+
+
+def _cached_signatures(kernel: Dispatcher) -> list[object]:
+    # numba has no public way to list its cache. Entries for other processors are left alone.
+    index_file = getattr(kernel._cache, "_cache_file", None)
+    index = index_file._load_index() if index_file else {}
+    this_processor = kernel.targetctx.codegen().magic_tuple()
+    return [signature for signature, processor, _ in index if processor == this_processor]
+
+
+if __name__ == "__main__":
+    compile_kernels()
