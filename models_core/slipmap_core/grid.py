@@ -58,6 +58,10 @@ class Grid(Record):
         east = self.west + self.columns * self.cell_width_m
         return self.west, self.north - self.rows * self.cell_height_m, east, self.north
 
+    def overlaps(self, other: Self) -> bool:
+        low, high = np.array([self.bounds, other.bounds]).reshape(2, 2, 2).swapaxes(0, 1)
+        return self.crs == other.crs and bool((low.max(axis=0) < high.min(axis=0)).all())
+
     def cells_at(self, x: Doubles, y: Doubles) -> Ints:
         """Return the cell under each point, or -1 for a point that is off the grid or NaN."""
         row = np.floor((self.north - y) / self.cell_height_m)
@@ -86,7 +90,8 @@ class Grid(Record):
 
     def within(self, window: Window) -> Self:
         """Return the grid of one window."""
-        west, north = self.transform * (window.columns.start, window.rows.start)
+        west = self.west + window.columns.start * self.cell_width_m
+        north = self.north - window.rows.start * self.cell_height_m
         rows, columns = window.shape
         return self.model_copy(
             update={"west": west, "north": north, "rows": rows, "columns": columns}

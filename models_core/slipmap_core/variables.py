@@ -1,9 +1,12 @@
 """What a factor's numbers mean, which is all that a model needs to know of it."""
 
-from typing import Literal
+from typing import Any, Literal
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
+from slipmap_core.arrays import Floats
 from slipmap_core.settings import Record
 
 Scale = Literal["continuous", "circular", "categorical"]
@@ -22,6 +25,12 @@ class Variable(Record):
     heavy_tailed: bool = Field(False, description="Never negative; modelled as ln(1 + x).")
     categories: tuple[str, ...] = Field((), description="Each code or name, as the file has it.")
     titles: tuple[str, ...] = Field((), description="A name for each code, if the file has any.")
+
+    def raw(self, values: Floats) -> NDArray[Any]:
+        """Return values as the user's file has them: numbers, or each category's code."""
+        if self.scale != "categorical":
+            return values
+        return np.array([*self.categories, ""], object)[values.astype(np.intp)]
 
     def title(self, category: int) -> str:
         """Return what a reader calls a category."""

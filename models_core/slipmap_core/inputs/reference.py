@@ -1,6 +1,7 @@
 """How a spec points at a layer."""
 
 from collections.abc import Callable
+from pathlib import PurePath
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, Field
@@ -34,14 +35,20 @@ class LayerReference(Settings):
     unit: Literal["m", "ft", "us-ft"] | None = Field(None, description="The unit of heights.")
 
 
+def _as_reference(given: Any) -> Any:
+    if isinstance(given, dict | LayerReference):
+        return given
+    return {"layer": str(given) if isinstance(given, PurePath) else given}
+
+
 Reference = Annotated[
     LayerReference,
     BeforeValidator(
-        lambda given: given if isinstance(given, dict | LayerReference) else {"layer": given},
+        _as_reference,
         json_schema_input_type=Text | LayerReference,
     ),
 ]
-"""A `LayerReference` that may be written as a bare string."""
+"""A `LayerReference` that may be written as a bare string or path."""
 
 
 def rewrite_references(tree: Tree, change: Callable[[LayerReference], LayerReference]) -> Tree:
@@ -63,13 +70,18 @@ def rewrite_references(tree: Tree, change: Callable[[LayerReference], LayerRefer
     return visit(tree)
 
 
-def referenced_layers(tree: object) -> list[str]:
-    """Return each layer that a spec, or any part of one, refers to: once, in a stable order."""
-    found: set[str] = set()
+def all_references(tree: object) -> list[LayerReference]:
+    """Return every layer reference in a spec, or in any part of one."""
+    found: list[LayerReference] = []
 
     def note(reference: LayerReference) -> LayerReference:
-        found.add(reference.layer)
+        found.append(reference)
         return reference
 
     rewrite_references(tree, note)
-    return sorted(found)
+    return found
+
+
+def referenced_layers(tree: object) -> list[str]:
+    """Return each layer that a spec, or any part of one, refers to: once, in a stable order."""
+    return sorted({reference.layer for reference in all_references(tree)})

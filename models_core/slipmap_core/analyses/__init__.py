@@ -1,0 +1,1 @@
+"""Questions about a spec or about finished maps, one to a file."""

@@ -1,0 +1,150 @@
+"""Score any map, ours or an older one, against landslides that it has not seen."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from slipmap_core.analyses.analysis import Analysis, Answer, Run
+from slipmap_core.arrays import Floats
+from slipmap_core.errors import InputError
+from slipmap_core.evaluation.auc import Placements, estimate
+from slipmap_core.evaluation.folds import MIN_TESTED
+from slipmap_core.evaluation.metrics import RateCurve, rate_curve
+from slipmap_core.factors.layout import choose_grid
+from slipmap_core.grid import Grid
+from slipmap_core.ground import Workspace, lay_ground, with_named_factors
+from slipmap_core.inputs.crs import transformer
+from slipmap_core.inputs.importing import import_files
+from slipmap_core.inputs.inventory import Inventory, InventoryFilter
+from slipmap_core.inputs.reference import LayerReference, Reference, Text
+from slipmap_core.inputs.sources import Sources
+from slipmap_core.mapping.classes import class_names, classify
+from slipmap_core.progress import Tick
+from slipmap_core.sampling import AREA_CELLS, pick_cells, stable_ground
+from slipmap_core.scores import Landslides
+from slipmap_core.seeds import generator
+from slipmap_core.settings import Record
+from slipmap_core.spec import Absences, ExperimentSpec
+from slipmap_core.stored import Stored
+from slipmap_core.survey import count_landslides, read_inventories, survey_ground
+
+_MOST_CLASSES = 12
+
+
+class ClassShare(Record):
+    name: str
+    area_percent: float
+    landslides: int
+    landslide_percent: float
+
+
+class ValidateAnswer(Answer):
+    landslides: Landslides
+    surveyed: str = Field(description="The ground that the landslides are compared with.")
+    auc: float
+    interval: tuple[float, float] = Field(
+        description="95%, by DeLong; clusters make it too narrow."
+    )
+    rate: RateCurve = Field(description="The prediction rate.")
+    classes: tuple[ClassShare, ...] = Field(description="Empty for a map that has no classes.")
+
+
+class Validate(Analysis):
+    """How well a map, made here or uploaded, ranks the landslides of a newer inventory."""
+
+    kind: Literal["validate"] = "validate"
+    map: Run | None = None
+    raster: Reference | None = Field(None, description="Scores or classes, in place of `map`.")
+    lowest_is_worst: bool = Field(False, description="For a raster such as a factor of safety.")
+    inventory: Reference = Field(description="Any that the map was trained on are left out.")
+    filter: InventoryFilter = Field(InventoryFilter(), description="Which landslides to use.")
+    boundary: Reference | None = Field(None, description="The ground that was surveyed for them.")
+    crs: Text | None = Field(None, description="The CRS of files that state none.")
+
+    @model_validator(mode="after")
+    def _one_map(self) -> Self:
+        if bool(self.map) == bool(self.raster):
+            raise ValueError("give either `map` or `raster`")
+        return self
+
+    def answer(self, space: Workspace, folder: Path, tick: Tick) -> ValidateAnswer:
+        layers, raster, stored = dict(space.sources(self, None).layers), self.raster, None
+        if self.map:
+            stored = Stored.load(self.map, space)
+            raster = LayerReference(layer=str(space.file(self.map, "susceptibility.tif")))
+            layers |= import_files([raster.layer], space.cache)
+        sources = Sources(layers, self.crs)
+        spec = with_named_factors(self._as_experiment(raster, stored), sources)
+        grid = choose_grid(spec.grid, None, spec.factors, sources)
+        (inventory,) = read_inventories(spec, sources, grid)
+        ground = lay_ground(spec, sources, space.cache, grid, tick)
+        survey = survey_ground(spec, [_unseen(inventory, stored, grid)], ground)
+        survey.write(folder)
+
+        landslides, rng = count_landslides(survey.inventory), generator(0, "validate")
+        areas = (stable_ground(survey, spec.absences), survey.area)
+        cells = (survey.cells, *(pick_cells(area, AREA_CELLS, rng) for area in areas))
+        failed, stable, area = (ground.stack.at(own)[0] for own in cells)
+        if min(len(failed), len(stable)) < MIN_TESTED:
+            raise InputError(
+                f"{len(failed)} new landslides ({landslides}) and {len(stable):,} stable cells lie "
+                f"on the map, and {MIN_TESTED} of each are needed; give a newer or fuller inventory"
+            )
+        sign = np.float32(-1 if self.lowest_is_worst else 1)
+        label = np.arange(len(failed) + len(stable)) < len(failed)
+        auc = estimate([Placements.of(sign * np.r_[failed, stable], label)])
+        return ValidateAnswer(
+            landslides=landslides,
+            surveyed="the whole map" if spec.absences.within else survey.description,
+            auc=auc.value,
+            interval=auc.interval,
+            rate=rate_curve(sign * failed, sign * area),
+            classes=_class_shares(failed, area, stored),
+            warnings=(*inventory.warnings, *ground.stack.warnings),
+        )
+
+    def _as_experiment(
+        self, raster: LayerReference | None, stored: Stored | None
+    ) -> ExperimentSpec:
+        """Treat the map as an experiment's only factor, so that it is sampled as one would be."""
+        spec = stored.record.spec if stored else None
+        is_clipped = spec and spec.boundary and not spec.map_beyond_boundary and not self.boundary
+        return ExperimentSpec(
+            factors=[{"kind": "raster", "layer": raster, "name": "the map", "scale": "continuous"}],
+            inventory=self.inventory,
+            filter=self.filter,
+            boundary=self.boundary,
+            absences=Absences(within="grid" if is_clipped else None),
+        )
+
+
+def _unseen(inventory: Inventory, stored: Stored | None, grid: Grid) -> Inventory:
+    """A newer inventory usually repeats the older one, and would flatter the map if it counted."""
+    if not stored or not stored.experience.crs:
+        return inventory
+    known = transformer(stored.experience.crs, grid.crs).transform(*stored.experience.landslides.T)
+    return inventory.drop(np.isin(inventory.cell, grid.cells_at(*known)), "used in training")
+
+
+def _class_shares(failed: Floats, area: Floats, stored: Stored | None) -> list[ClassShare]:
+    if stored:
+        names, breaks = class_names(len(stored.breaks) + 1), stored.breaks
+    elif len(values := np.union1d(failed, area)) <= _MOST_CLASSES:
+        names, breaks = tuple(f"{value:g}" for value in values), tuple(values[:-1])
+    else:
+        return []
+    slides, cells = (
+        np.bincount(classify(scores, breaks), minlength=len(names) + 1)[1:]
+        for scores in (failed, area)
+    )
+    return [
+        ClassShare(
+            name=name,
+            area_percent=100 * own_cells / len(area),
+            landslides=own_slides,
+            landslide_percent=100 * own_slides / len(failed),
+        )
+        for name, own_cells, own_slides in zip(names, cells, slides, strict=True)
+    ]

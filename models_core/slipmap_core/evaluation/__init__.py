@@ -1,0 +1,1 @@
+"""Draw samples, hold some out, and say honestly how good each model is."""

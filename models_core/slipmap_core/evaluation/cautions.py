@@ -1,0 +1,81 @@
+"""The warnings that a careful reviewer would raise about an experiment's data and scores."""
+
+from collections.abc import Iterator
+
+from slipmap_core.scores import Scores
+
+FEW_LANDSLIDES = 100
+MANY_DROPPED = 0.1
+HIGH_VIF = 10
+TOO_GOOD = 0.95
+POOR = 0.65
+FOLD_GAP = 0.05
+MUCH_OUTSIDE = 0.2
+
+
+def cautions(scores: Scores) -> list[str]:
+    return [*_about_landslides(scores), *_about_scores(scores), *_about_factors(scores)]
+
+
+def _about_landslides(scores: Scores) -> Iterator[str]:
+    read, used = scores.landslides.read, scores.landslides.used
+    if used < FEW_LANDSLIDES:
+        yield (
+            f"Only {used} landslides are usable. With under {FEW_LANDSLIDES}, scores are noisy and "
+            "differences between models mean little."
+        )
+    if read - used > MANY_DROPPED * read:
+        yield f"{read - used:,} landslides were not used ({scores.landslides})."
+
+
+def _about_scores(scores: Scores) -> Iterator[str]:
+    model, protocol = scores.model(), scores.protocol
+    if model.auc > TOO_GOOD:
+        yield (
+            f"A held-out AUC of {model.auc:.2f} is rarely real. Check that no factor was measured "
+            "after the landslides (their scars in a DEM or an image), and that the absences are "
+            "not mostly flat ground."
+        )
+    elif model.auc < POOR:
+        yield (
+            f"A held-out AUC of {model.auc:.2f} is little better than chance (0.5). "
+            "Do not base decisions on this model."
+        )
+    aucs = {protocol.validation: model.auc, protocol.second_validation: model.second_auc}
+    spatial, random = aucs.get("spatial"), aucs.get("random") or aucs.get("split")
+    if spatial and random and random - spatial > FOLD_GAP:
+        yield (
+            f"The AUC is {random:.2f} on rows held out at random but {spatial:.2f} on regions held "
+            "out. The model partly remembers places: away from known landslides, expect the lower."
+        )
+    best = max(scores.models, key=lambda other: other.auc)
+    if any(c.clear and (c.better, c.worse) == (best.name, model.name) for c in scores.comparisons):
+        yield (
+            f"{best.name} (AUC {best.auc:.2f}) is clearly better here than the mapped "
+            f"{model.name} ({model.auc:.2f}). It is stored, and can be mapped without training."
+        )
+    if summary := scores.maps.get(scores.mapped):
+        yield from about_applicability(summary.outside_applicability)
+
+
+def about_applicability(outside: float | None) -> Iterator[str]:
+    if outside and outside > MUCH_OUTSIDE:
+        yield (
+            f"{outside:.0%} of what was scored is unlike any ground that the model learned from "
+            "(outside its applicability), so those scores are guesses. Check each factor's unit."
+        )
+
+
+def _about_factors(scores: Scores) -> Iterator[str]:
+    vifs = zip(scores.collinearity.factors, scores.collinearity.vif, strict=True)
+    if collinear := [name for name, vif in vifs if vif > HIGH_VIF]:
+        yield (
+            f"{', '.join(collinear)} largely repeat other factors (VIF above {HIGH_VIF}). All are "
+            "kept and the map does not suffer, but their importance is shared among them."
+        )
+    first = scores.importance[0]
+    if "road" in first.factor.lower() and first.auc_drop > 0 and len(scores.importance) > 1:
+        yield (
+            f"{first.factor} matters more than any other factor. Landslides are often mapped from "
+            "roads, so the model may have learned where people looked, not where slopes fail."
+        )

@@ -1,0 +1,123 @@
+"""Turn held-out scores into each model's figures, and into verdicts between models."""
+
+from itertools import combinations
+
+import numpy as np
+from pydantic import Field
+
+from slipmap_core.arrays import Mask
+from slipmap_core.evaluation.auc import Estimate, Placements, estimate, mean_auc
+from slipmap_core.evaluation.folds import MIN_TESTED
+from slipmap_core.evaluation.metrics import Performance, performance, ranking_scores
+from slipmap_core.evaluation.samples import Samples
+from slipmap_core.evaluation.trials import Round, Trials, rated_cells
+from slipmap_core.models.model import Convergence
+from slipmap_core.settings import Record
+from slipmap_core.threads import in_parallel
+
+FLAT_DEGREES = 5
+
+
+class ModelScores(Record):
+    name: str
+    auc: float = Field(description="The headline: held-out AUC, the folds weighted by rows.")
+    interval: tuple[float, float] = Field(description="95%; DeLong's or the folds', the wider.")
+    delong_interval: tuple[float, float]
+    fold_aucs: tuple[float, ...]
+    repeat_aucs: tuple[float, ...] = Field(description="One per repeat; the first is `auc`.")
+    second_auc: float | None = Field(description="The AUC under the second kind of validation.")
+    auc_without_flat: float | None = Field(description="On slopes of 5 degrees and more.")
+    test: Performance
+    train: Performance
+    ranking_score: float = Field(description="Points for MSE, MAE and AUC, trained and tested.")
+    test_ranking_score: float = Field(description="The points earned on held-out rows alone.")
+    seconds: float = Field(description="How long the final fit took.")
+    convergence: Convergence | None
+    notes: tuple[str, ...]
+
+
+class Comparison(Record):
+    """Two models on the same held-out rows."""
+
+    better: str
+    worse: str
+    difference: Estimate
+    clear: bool = Field(description="False means no clear difference: the interval includes 0.")
+
+
+def score_models(samples: Samples, trials: Trials) -> list[ModelScores]:
+    headline, names = trials.rounds[0], list(trials.final)
+    train = list(in_parallel(lambda name: _in_training(name, samples, trials), names))
+    test = [_held_out(name, samples, headline) for name in names]
+    train_points, test_points = (
+        ranking_scores(*np.transpose([(p.mse, p.mae, p.auc) for p in side])).sum(axis=0)
+        for side in (train, test)
+    )
+
+    def auc_in(round_: Round, name: str) -> float:
+        return mean_auc(round_.placements(name, samples, samples.scored))
+
+    def scores(place: int, name: str) -> ModelScores:
+        held_out = estimate(headline.placements(name, samples, samples.scored))
+        trained = trials.final[name]
+        return ModelScores(
+            name=name,
+            auc=held_out.value,
+            interval=held_out.interval,
+            delong_interval=held_out.delong,
+            fold_aucs=held_out.folds,
+            repeat_aucs=[auc_in(round_, name) for round_ in trials.rounds],
+            second_auc=auc_in(trials.second, name) if trials.second else None,
+            auc_without_flat=_auc_without_flat(name, samples, headline),
+            test=test[place],
+            train=train[place],
+            ranking_score=train_points[place] + test_points[place],
+            test_ranking_score=test_points[place],
+            seconds=trained.seconds,
+            convergence=trained.convergence,
+            notes=trained.notes,
+        )
+
+    return [scores(place, name) for place, name in enumerate(names)]
+
+
+def compare_models(samples: Samples, headline: Round) -> list[Comparison]:
+    """Test every pair of models, fold by fold on the same rows."""
+    placed = {name: headline.placements(name, samples, samples.scored) for name in headline.scores}
+    ranked = sorted(placed, key=lambda name: -mean_auc(placed[name]))
+    comparisons = []
+    for better, worse in combinations(ranked, 2):
+        gaps = [one - other for one, other in zip(placed[better], placed[worse], strict=True)]
+        gap = estimate(gaps, difference=True)
+        comparisons.append(
+            Comparison(better=better, worse=worse, difference=gap, clear=gap.interval[0] > 0)
+        )
+    return comparisons
+
+
+def _in_training(name: str, samples: Samples, trials: Trials) -> Performance:
+    trained, rows = trials.final[name], samples.rows(trials.final_train & samples.scored)
+    scores = trained.predict(rows.values)
+    area = trials.ground_scores[name] if samples.area.any() else None
+    return performance([(scores, rows.landslide)], Placements.of(scores, rows.landslide).auc, area)
+
+
+def _held_out(name: str, samples: Samples, headline: Round) -> Performance:
+    scores, cells = headline.scores[name], rated_cells(samples)
+    folds = [(scores[rows], samples.landslide[rows]) for rows in headline.tested(samples.scored)]
+    auc = mean_auc(headline.placements(name, samples, samples.scored))
+    return performance(folds, auc, scores[cells] if cells.any() else None)
+
+
+def _auc_without_flat(name: str, samples: Samples, headline: Round) -> float | None:
+    """Any model tells a valley floor from a slope; this is the score on the harder question."""
+    names = [variable.name.lower() for variable in samples.variables]
+    if "slope" not in names:
+        return None
+    sloping: Mask = samples.scored & (samples.values[names.index("slope")] >= FLAT_DEGREES)
+    folds = [
+        Placements.of(headline.scores[name][rows], samples.landslide[rows])
+        for rows in headline.tested(sloping)
+        if np.bincount(samples.landslide[rows], minlength=2).min() >= MIN_TESTED
+    ]
+    return mean_auc(folds) if folds else None

@@ -1,0 +1,81 @@
+"""The points that models learn from and are scored on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from slipmap_core.arrays import Doubles, Floats, Mask
+from slipmap_core.errors import InputError
+from slipmap_core.models.training import MEMBERS, Rows, Training
+from slipmap_core.seeds import generator
+from slipmap_core.variables import Variable
+
+MIN_LANDSLIDES = 20
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Landslides, absences and an even sample of the area, as one list of points."""
+
+    variables: tuple[Variable, ...]
+    values: Floats
+    """Shape (factors, points), with no missing value."""
+    xy: Doubles | None
+    """Shape (points, 2), in units that are the same on both axes; None if a table has none."""
+    landslide: Mask
+    draws: Mask
+    """Shape (`MEMBERS`, points): the absences of each draw. Draws that are all the same stand for
+    absences that the user gave."""
+    area: Mask
+    """The points that sample the area, in random order. A sample table has none."""
+    later: Mask
+    """The landslides that a date or an independent inventory sets aside for testing."""
+
+    @property
+    def scored(self) -> Mask:
+        """The rows behind every figure: the landslides and the first draw of absences."""
+        return self.landslide | self.draws[0]
+
+    def take(self, points: Mask) -> Floats:
+        return self.values.compress(points, axis=1)
+
+    def rows(self, points: Mask) -> Rows:
+        return Rows(self.take(points), self.landslide[points])
+
+    def training(self, train: Mask, seed: int, *, leak: bool = False) -> Training:
+        """Return what models may learn from the `train` points.
+
+        Each member has its own absences and leaves out its own fifth of the points that all draws
+        share, so the members' spread shows how much the map owes to the sample at hand.
+        """
+        shared = train & (self.landslide | self.draws.all(axis=0))
+        left_out_by = np.full(len(train), -1)
+        rng = generator(seed, "members")
+        for label in (self.landslide, ~self.landslide):
+            points = np.flatnonzero(shared & label)
+            left_out_by[rng.permutation(points)] = np.arange(len(points)) % MEMBERS
+        return Training(
+            variables=self.variables,
+            rows=self.rows(train & self.scored),
+            members=tuple(
+                self.rows(train & (self.landslide | draw) & (left_out_by != member))
+                for member, draw in enumerate(self.draws)
+            ),
+            area=self.take(train & self.area) if self.area.any() else None,
+            seed=seed,
+            leaked=self.take(self.landslide) if leak else None,
+        )
+
+
+def require_enough(landslides: int, absences: int, account: str) -> None:
+    """Refuse to fit to a handful of points. `account` says where the others went."""
+    if landslides < MIN_LANDSLIDES:
+        raise InputError(
+            f"only {landslides} landslides are usable, and a model needs {MIN_LANDSLIDES}: "
+            f"{account}; add landslides, or widen the filter, the boundary or the factors"
+        )
+    if absences < MIN_LANDSLIDES:
+        raise InputError(
+            f"there are only {absences} absences to set against {landslides} landslides, and a "
+            f"model needs {MIN_LANDSLIDES}: {account}; include more ground that has not failed"
+        )

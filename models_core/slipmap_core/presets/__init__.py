@@ -1,0 +1,1 @@
+"""The whole protocol of a paper, one to a file."""

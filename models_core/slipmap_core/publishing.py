@@ -1,0 +1,61 @@
+"""Put results in a folder without ever costing the user a file."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from slipmap_core.errors import InputError
+
+LEDGER = ".slipmap.json"
+"""Lists what each kind of work last wrote to a folder, and so what it may replace."""
+
+
+@contextmanager
+def publishing(folder: Path, kind: str) -> Iterator[Path]:
+    """Yield a draft folder, and move its files into `folder` if the block succeeds.
+
+    They replace all that the same kind of work wrote there before, so no stale map outlives its
+    scores. A failure leaves the folder as it was, and no other file is ever overwritten.
+    """
+    is_new = not folder.exists()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        draft = Path(tempfile.mkdtemp(prefix=".draft-", dir=folder))
+    except OSError as error:
+        raise InputError(
+            f"cannot write to '{folder}': {error.strerror}; choose another folder"
+        ) from None
+    try:
+        yield draft
+        _replace(folder, draft, kind)
+    finally:
+        shutil.rmtree(draft)
+        if is_new and not any(folder.iterdir()):
+            folder.rmdir()
+
+
+def files_in(folder: Path) -> list[str]:
+    """Return the name of every result below a folder, as a POSIX path."""
+    files = (file for file in folder.rglob("*") if file.is_file() and file.name != LEDGER)
+    return sorted(file.relative_to(folder).as_posix() for file in files)
+
+
+def _replace(folder: Path, draft: Path, kind: str) -> None:
+    ledger_file = folder / LEDGER
+    ledger = json.loads(ledger_file.read_bytes()) if ledger_file.exists() else {}
+    old, new = set(ledger.get(kind, ())), files_in(draft)
+    if taken := [name for name in new if name not in old and (folder / name).exists()]:
+        raise InputError(
+            f"'{folder}' already has a {taken[0]} that is not from an earlier {kind}; "
+            "choose another folder, so that it is not overwritten"
+        )
+    for name in old:
+        if (folder / name).resolve().is_relative_to(folder.resolve()):
+            (folder / name).unlink(missing_ok=True)
+    ledger_file.write_text(json.dumps(ledger | {kind: new}))
+    for name in new:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (draft / name).replace(folder / name)

@@ -1,0 +1,167 @@
+"""Apply a stored model again: to the same layers, to newer ones, or to a table."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from slipmap_core.evaluation.auc import Placements
+from slipmap_core.evaluation.cautions import about_applicability
+from slipmap_core.factors.layout import choose_grid
+from slipmap_core.grid import Grid
+from slipmap_core.ground import Workspace, lay_ground, workspace
+from slipmap_core.inputs.reference import LayerReference, all_references
+from slipmap_core.inputs.sample_table import read_sample_table
+from slipmap_core.inputs.sources import Sources
+from slipmap_core.library import LOCAL_FILES, Library
+from slipmap_core.mapping.classes import GivenClasses, classify
+from slipmap_core.mapping.export import write_hillshade
+from slipmap_core.mapping.picture import write_preview
+from slipmap_core.mapping.scoring import write_map
+from slipmap_core.progress import Progress, silent, stage
+from slipmap_core.provenance import LayerRecord, Provenance
+from slipmap_core.publishing import publishing
+from slipmap_core.scores import MapScores
+from slipmap_core.spec import ExperimentSpec, MapSpec
+from slipmap_core.spreadsheet import write_csv
+from slipmap_core.stored import Stored
+from slipmap_core.survey import read_inventories, survey_ground
+
+
+def run_map(
+    spec: MapSpec, folder: Path, progress: Progress = silent, library: Library = LOCAL_FILES
+) -> MapScores:
+    """Map with a stored model, and put the files in `folder` once all of them are made."""
+    with workspace(library) as space, publishing(folder, "map") as draft:
+        progress("reading layers", 0)
+        stored = Stored.load(spec.experiment, space, spec.model)
+        stored.record.check(spec)
+        if spec.table:
+            scores, record = _score_table(stored, spec.table, space, draft)
+        else:
+            scores, record = _map(stored, spec, space, draft, progress)
+        # With its own copy of the model, a map can be explained without its experiment.
+        stored.copy_to(draft, space)
+        scores.save(draft)
+        record.save(draft)
+    progress("done", 1)
+    return scores
+
+
+def _map(
+    stored: Stored, request: MapSpec, space: Workspace, folder: Path, progress: Progress
+) -> tuple[MapScores, Provenance]:
+    record, spec = stored.record, stored.record.replacing(request.replace)
+    assert record.grid
+    sources = space.sources(spec, spec.crs)
+    grid = _grid(record.grid, spec, sources)
+    tick = stage(progress, "preparing factors", 0.05, 0.4)
+    ground = lay_ground(spec, sources, space.cache, grid, tick, record.variables)
+    surveyed, landslides = ground.mapped, np.empty(0, np.int64)
+    if grid.overlaps(record.grid) or spec.inventory != record.spec.inventory:
+        survey = survey_ground(spec, read_inventories(spec, sources, grid), ground)
+        surveyed, landslides = survey.area, survey.cells
+        survey.write(folder)
+    summary = write_map(
+        ground.stack,
+        ground.mapped,
+        surveyed,
+        stored.trained,
+        folder,
+        classes=GivenClasses(breaks=stored.breaks),
+        landslide_cells=landslides,
+        applicability=stored.experience.applicability,
+        compression=request.compression,
+        tick=stage(progress, "mapping", 0.4, 0.95),
+    )
+    write_hillshade(ground.stack, folder / "hillshade.tif")
+    write_preview(folder, *grid.centres(landslides), stored.name)
+    warnings = (
+        *about_applicability(summary.outside_applicability),
+        *ground.stack.warnings,
+        *_about_layers(record, spec, request, sources),
+    )
+    scores = MapScores(mapped=stored.name, auc=stored.auc, map=summary, warnings=warnings)
+    return scores, _record(stored, spec, sources, grid)
+
+
+def _grid(trained_on: Grid, spec: ExperimentSpec, sources: Sources) -> Grid:
+    """Keep the experiment's grid, unless the DEM or the whole area has moved.
+
+    Cells keep their size even then, because slope and curvature change with it.
+    """
+    grid = choose_grid(spec.grid, spec.dem, spec.factors, sources)
+    if not spec.dem and grid.overlaps(trained_on):
+        return trained_on
+    if np.isclose(grid.cell_km2, trained_on.cell_km2, rtol=1e-3, atol=0):
+        return grid
+    settings = spec.grid.model_copy(update={"cell_size_m": trained_on.cell_width_m})
+    return choose_grid(settings, spec.dem, spec.factors, sources)
+
+
+def _about_layers(
+    record: Provenance, spec: ExperimentSpec, request: MapSpec, sources: Sources
+) -> Iterator[str]:
+    for name in record.changed(sources.layers):
+        yield f"'{name}' has changed since the experiment; this map is made from it as it is now."
+    for given in request.replace.values():
+        for used in (one for one in all_references(spec) if one.layer == given.layer):
+            for key in ("crs", "unit", "nodata"):
+                if getattr(used, key) != getattr(given, key):
+                    yield (
+                        f"'{sources.layer(given).name}' is read with {key} = {getattr(used, key)}, "
+                        "as the layer that it replaces was. Set its own if that is wrong."
+                    )
+
+
+def _score_table(
+    stored: Stored, reference: LayerReference, space: Workspace, folder: Path
+) -> tuple[MapScores, Provenance]:
+    """Write scored.csv, with a row for every record, in the file's order."""
+    sources = space.sources(reference, stored.record.spec.crs)
+    table = read_sample_table(sources, reference, variables=stored.record.variables)
+    members = stored.trained.member_scores(table.values)
+    scores = members.mean(axis=0)
+    inside = stored.experience.applicability.inside(table.values)
+    results = {
+        "x": table.x,
+        "y": table.y,
+        "label": table.label,
+        "score": scores.clip(0, 1),
+        "class": classify(scores, stored.breaks),
+        "uncertainty": members.std(axis=0) if len(members) > 1 else None,
+        "applicable": inside,
+    }
+    columns = {"record": np.arange(1, len(table.reason) + 1)}
+    for name, values in results.items():
+        if values is not None:
+            columns[name] = np.full(len(table.reason), None)
+            columns[name][table.record - 1] = list(values)
+    write_csv(folder / "scored.csv", columns | {"reason": table.reason})
+
+    auc = None
+    if table.label is not None and 0 < table.label.sum() < len(scores):
+        auc = Placements.of(scores, table.label).auc
+    result = MapScores(
+        mapped=stored.name,
+        auc=stored.auc,
+        map=None,
+        rows=len(scores),
+        table_auc=auc,
+        warnings=(*about_applicability(1 - inside.mean()), *table.warnings),
+    )
+    return result, _record(stored, stored.record.spec, sources, None)
+
+
+def _record(
+    stored: Stored, spec: ExperimentSpec, sources: Sources, grid: Grid | None
+) -> Provenance:
+    return Provenance(
+        experiment=stored.run,
+        spec=spec,
+        layers=LayerRecord.of(sources.layers),
+        grid=grid,
+        variables=stored.record.variables,
+        mapped=stored.name,
+        models={stored.name: stored.record.models[stored.name]},
+    )

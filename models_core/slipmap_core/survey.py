@@ -1,0 +1,105 @@
+"""Which landslides count, and which ground was searched for them."""
+
+import datetime
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from slipmap_core.arrays import Ints, Mask
+from slipmap_core.errors import InputError
+from slipmap_core.evaluation.folds import ByDate, Independent
+from slipmap_core.factors.area import Area
+from slipmap_core.grid import Grid
+from slipmap_core.ground import Ground
+from slipmap_core.inputs.inventory import Inventory, InventoryFilter
+from slipmap_core.inputs.sources import Sources
+from slipmap_core.scores import Landslides
+from slipmap_core.spec import ExperimentSpec
+from slipmap_core.spreadsheet import write_csv
+
+
+@dataclass(frozen=True)
+class Survey:
+    inventory: Inventory
+    independent: Inventory | None
+    area: Area
+    """The surveyed cells that have every factor. Only these can be taken for stable."""
+    description: str
+    cells: Ints
+    """One for each landslide that is used, in rising order, so that a file's order is nothing."""
+    later: Mask
+    """Which of them are set aside for testing."""
+
+    @property
+    def inventories(self) -> list[Inventory]:
+        return [self.inventory, self.independent] if self.independent else [self.inventory]
+
+    def write(self, folder: Path) -> None:
+        for inventory, name in zip(self.inventories, ("", "test_"), strict=False):
+            write_inventory(inventory, folder / f"{name}inventory.csv")
+
+
+def read_inventories(spec: ExperimentSpec, sources: Sources, grid: Grid) -> list[Inventory]:
+    """Return the spec's inventory, and after it the independent one if there is one."""
+    assert spec.inventory
+    inventories = [sources.inventory(spec.inventory, grid, spec.filter)]
+    if isinstance(spec.validation, Independent):
+        inventories.append(sources.inventory(spec.validation.inventory, grid, InventoryFilter()))
+    return inventories
+
+
+def survey_ground(spec: ExperimentSpec, inventories: list[Inventory], ground: Ground) -> Survey:
+    """Drop the landslides that cannot be used, each with its reason, and bound the survey."""
+    inventory, *others = (_on_ground(one, ground) for one in inventories)
+    independent, later = None, np.empty(0, np.int64)
+    if others:
+        repeated = np.isin(others[0].cell, inventory.footprint)
+        independent = others[0].drop(repeated, "on a landslide of the training inventory")
+        later = independent.cells
+    elif isinstance(spec.validation, ByDate):
+        day = spec.validation.test_from
+        before = inventory.during(until=day - datetime.timedelta(days=1))
+        after = inventory.during(since=day)
+        inventory = inventory.drop(before == after, f"not dated before or after {day}")
+        later = inventory.cell[inventory.used & after]
+    cells = np.union1d(inventory.cells, later)
+    area, description = _surveyed(spec, inventories, ground)
+    area &= ground.stack.complete
+    return Survey(inventory, independent, area, description, cells, np.isin(cells, later))
+
+
+def count_landslides(inventory: Inventory) -> Landslides:
+    return Landslides.count(inventory.reason[~inventory.is_absence].tolist())
+
+
+def write_inventory(inventory: Inventory, path: Path, **more: np.ndarray) -> None:
+    columns = {name: getattr(inventory, name) for name in ("record", "x", "y", "date", "type")}
+    write_csv(path, {**columns, "used": inventory.used, "reason": inventory.reason, **more})
+
+
+def _on_ground(inventory: Inventory, ground: Ground) -> Inventory:
+    if ground.boundary:
+        inventory = inventory.drop(~ground.boundary.at(inventory.cell), "outside the boundary")
+    for name, surface in ground.stack.surfaces.items():
+        inventory = inventory.drop(~surface.area.at(inventory.cell), f"on nodata of {name}")
+    return inventory
+
+
+def _surveyed(
+    spec: ExperimentSpec, inventories: list[Inventory], ground: Ground
+) -> tuple[Area, str]:
+    import shapely
+
+    if ground.boundary:
+        return ground.boundary, "inside the boundary"
+    if (spec.absences.within or ("grid" if spec.preset else "inventory")) == "grid":
+        return ground.stack.complete, "on the whole grid"
+    # Records that are not used still show where someone looked.
+    seen = np.concatenate([one.cell[one.cell >= 0] for one in inventories])
+    if not len(seen):
+        raise InputError(f"no record of layer '{inventories[0].layer_name}' lies on the grid")
+    grid, margin = ground.stack.grid, spec.absences.margin_m
+    hull = shapely.multipoints(np.transpose(grid.centres(seen))).convex_hull
+    outline = hull.buffer(max(margin, grid.cell_width_m, grid.cell_height_m))
+    return Area.of_polygons([outline], grid), f"within {margin:g} m of the inventory's convex hull"
