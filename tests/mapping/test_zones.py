@@ -51,6 +51,23 @@ def test_areas_are_those_of_exact_intersections(classes, points):
     np.testing.assert_allclose(measured(classes, polygon), expected, atol=0.02)
 
 
+def test_holes_along_the_sides_of_cells_and_windows_are_left_out(classes):
+    corners = np.random.default_rng(1).integers((97, 178), (115, 204), (150, 2, 2))
+    holes = shapely.box(*(10 * np.sort(corners, axis=1) + [[0], [10]]).reshape(-1, 4).T)
+    polygons = shapely.difference(shapely.box(900, 1700, 1200, 2100), holes)
+    expected = [by_shapely(shapely.area, polygon) for polygon in polygons]
+    np.testing.assert_allclose(
+        coverage.measure(Published.open(classes), polygons, silent), expected, atol=0.01
+    )
+
+
+def test_vertices_on_the_corners_of_cells_lose_no_cell(classes):
+    polygon = shapely.Polygon([(990, 1970), (1000, 1950), (1058, 1892), (1100, 1780), (1010, 1840)])
+    kite = shapely.Polygon([(1058, 1892), (1040, 1940), (1120, 1920), (1070, 1880)])
+    both = shapely.MultiPolygon([polygon, kite])
+    np.testing.assert_allclose(measured(classes, both), by_shapely(shapely.area, both), atol=0.01)
+
+
 @given(st.lists(POINTS, min_size=2, max_size=5))
 def test_lengths_are_those_of_exact_intersections(classes, points):
     segments = shapely.linestrings(np.stack([points[:-1], points[1:]], axis=1))

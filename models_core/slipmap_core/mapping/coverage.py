@@ -20,6 +20,9 @@ from slipmap_core.threads import in_parallel
 
 _WINDOW = 1024
 _COLUMNS = 1 + len(NAMES)
+_NUDGE = 0.71e-8, 1.13e-8
+"""Of a cell. exactextract 0.3 can miss a whole cell when a vertex lies exactly on its corner, and
+crashes on a hole that exactly touches the raster. Zones traced from a grid do both."""
 
 
 class _Sheet(NamedTuple):
@@ -63,8 +66,8 @@ def measure(classes: Published, geometries: Geometries, tick: Tick) -> Doubles:
         np.add.at(amounts, owners[near], found)
         tick(done / len(windows))
     totals = np.bincount(owners, whole, len(geometries))
-    unmapped = totals - amounts[:, 1:].sum(axis=1)
-    amounts[:, 0] = np.where(unmapped > 1e-6 * totals, unmapped, 0)  # Less is rounding.
+    amounts[:, 0] = totals - amounts[:, 1:].sum(axis=1)
+    amounts[amounts < 1e-7 * totals[:, None]] = 0  # So little is rounding, not exposure.
     return amounts[:, : 1 + len(classes.labels)]
 
 
@@ -138,7 +141,7 @@ def _crossings(start: float, move: float, cells: int) -> tuple[float, float, flo
 
 
 def _areas(polygons: Geometries, sheet: _Sheet) -> Doubles:
-    (left, top), (rows, columns) = sheet.corner, sheet.values.shape
+    (left, top), (rows, columns) = np.add(sheet.corner, _NUDGE), sheet.values.shape
     # exactextract draws the first row at the greatest y, and here y counts rows.
     raster = NumPyRasterSource(sheet.values[::-1].copy(), left, top, left + columns, top + rows)
     cells = np.zeros((len(polygons), _COLUMNS))
