@@ -100,6 +100,14 @@ def test_constant_factors_and_no_importance_keep_the_samples_inside():
     assert not model.inside(training).any()
 
 
+def test_with_one_fold_every_other_sample_is_a_neighbour():
+    one, each = (
+        Applicability.fit(VARIABLES, ground(60), folds, WEIGHTS)
+        for folds in (np.zeros(60, int), np.arange(60))
+    )
+    assert one.threshold == each.threshold > 0
+
+
 def test_it_is_stored_as_json_and_arrays():
     model, arrays, cells = fit(ground(100)), {}, ground(200, seed=1)
     again = Applicability.model_validate_json(model.model_dump_json(context=arrays), context=arrays)

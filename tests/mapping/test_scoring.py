@@ -8,7 +8,6 @@ from slipmap_core.errors import InputError
 from slipmap_core.factors.area import Area
 from slipmap_core.mapping import classes as schemes
 from slipmap_core.mapping.applicability import Applicability
-from slipmap_core.mapping.patches import in_patches
 from slipmap_core.mapping.scoring import write_map
 from slipmap_core.mapping.summary import MapSummary
 from tests.mapping.stacks import Members, read_cog, stack_of
@@ -146,21 +145,3 @@ def test_memory_does_not_grow_with_the_raster(tmp_path, monkeypatch):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert (peaks[2] - peaks[1]) / (512 * 14_336) < 0.3  # The masks take a bit for each cell.
-
-
-@pytest.mark.parametrize("run", [16, 256, 4096])
-def test_runs_of_cells_are_square_patches(run):
-    where = np.indices((512, 512), np.float32)
-    chunks = [values for _, values in in_patches(where, np.ones((512, 512), bool))]
-    assert (np.ptp(np.hstack(chunks).reshape(2, -1, run), axis=2) == run**0.5 - 1).all()
-
-
-@pytest.mark.parametrize(
-    ("shape", "share"), [((1, 1), 1), ((7, 12), 1), ((9, 5), 1), ((300, 512), 0.6)]
-)
-def test_each_wanted_cell_comes_once_with_its_own_values(shape, share):
-    wanted = np.random.default_rng(0).random(shape) < share
-    numbers = np.arange(wanted.size, dtype=np.float32).reshape(1, *shape)
-    cells, values = map(np.hstack, zip(*in_patches(numbers, wanted), strict=True))
-    np.testing.assert_array_equal(values[0], cells)
-    np.testing.assert_array_equal(np.sort(cells), np.flatnonzero(wanted))

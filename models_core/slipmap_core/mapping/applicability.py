@@ -47,7 +47,7 @@ class Applicability(Record):
     ) -> Self:
         """Learn from (factors, rows) training values, each row's fold and each factor's importance.
 
-        Rows that share a fold number are never each other's neighbours, so two numbers are needed.
+        Rows of one fold are never each other's neighbours, unless there is only that fold.
         """
         weights = np.nan_to_num(np.asarray(weights, np.float64)).clip(0)
         weights = (weights / weights.max()).clip(_LEAST_WEIGHT) if weights.any() else weights + 1
@@ -147,6 +147,7 @@ def _thin(rows: Floats, caps: Floats, folds: Ints) -> tuple[list[int], float, fl
 
     The reach is measured to the kept rows only, as a cell's distance will be.
     """
+    folds = folds if np.ptp(folds) else np.arange(len(folds))
     to_kept = np.full(len(folds), np.inf, np.float32)
     to_other_fold = to_kept.copy()
     kept: list[int] = []

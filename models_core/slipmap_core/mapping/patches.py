@@ -11,16 +11,30 @@ from numpy.typing import NDArray
 
 from slipmap_core.arrays import Floats, Ints, Mask
 from slipmap_core.compiled import exact_kernel
+from slipmap_core.factors.stack import Stack
+from slipmap_core.grid import Window
 
+_PATCH = 64
+_HELD = 2**23
+"""Values read at once. With many factors, a window is read in strips."""
 _CHUNK = 2**15
 """Cells scored at once: few enough to stay in the processor's cache."""
 
 
-def in_patches(values: Floats, wanted: Mask) -> Iterator[tuple[Ints, Floats]]:
-    """Yield the wanted cells of (factors, rows, columns) values, a chunk at a time.
+def in_patches(stack: Stack, window: Window, wanted: Mask) -> Iterator[tuple[Ints, Floats]]:
+    """Yield a window's wanted cells, a chunk at a time.
 
     A chunk is its cells' numbers within the window, and their (factors, cells) values.
     """
+    depth = _PATCH * max(1, _HELD // (len(stack.variables) * _PATCH * wanted.shape[1]))
+    for top in range(0, len(wanted), depth):
+        first = window.rows.start + top
+        strip = Window(slice(first, min(first + depth, window.rows.stop)), window.columns)
+        for cells, values in _chunks(stack.read(strip), wanted[top : top + depth]):
+            yield cells + top * wanted.shape[1] if top else cells, values
+
+
+def _chunks(values: Floats, wanted: Mask) -> Iterator[tuple[Ints, Floats]]:
     order, whole = _z_order(*wanted.shape), wanted.all()
     if not whole:
         order = order[wanted.take(order)]

@@ -27,7 +27,7 @@ class Published:
             with rasterio.open(path, driver="GTiff") as raster:
                 legend = Legend.from_tags(raster.tags())
                 grid = Grid(
-                    crs=raster.crs.to_string(),
+                    crs=raster.crs.to_wkt(),
                     west=raster.bounds.left,
                     north=raster.bounds.top,
                     cell_width_m=raster.res[0],

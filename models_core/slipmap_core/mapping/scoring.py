@@ -172,7 +172,7 @@ class _Pass:
         scores, spread = np.full((2, wanted.size), np.nan, np.float32)
         inside: Bytes = np.full(wanted.size, _NO_APPLICABILITY, np.uint8)
         histograms, total_spread = np.zeros((2, len(SCORES)), np.int64), 0.0
-        for cells, values in in_patches(self.stack.read(window), wanted):
+        for cells, values in in_patches(self.stack, window, wanted):
             members = np.ascontiguousarray(self.trained.member_scores(values), np.float32)
             total_spread += _publish(members, cells, surveyed, steps, scores, spread, histograms)
             if self.applicability:
