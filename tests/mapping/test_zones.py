@@ -84,6 +84,12 @@ def test_what_lies_on_a_side_counts_once_for_the_cell_east_or_south_of_it(classe
     assert measured(classes, shapely.MultiPoint([(1110, 1900), (999.9, 1900)]))[0] == 2
 
 
+def test_one_cell_of_a_vast_zone_counts_and_a_cell_that_it_touches_does_not(tmp_path):
+    classes = class_map(tmp_path / "classes.tif", [[4], [5]], west=0, north=10)
+    amounts = measured(classes, shapely.box(-2e5, -2e5, 2e5, 0))
+    assert list(amounts[1:]) == [0, 0, 0, 0, pytest.approx(100)]
+
+
 def test_a_collection_is_measured_by_its_largest_dimension(classes):
     polygons = shapely.MultiPolygon([CELLS[0, 0], CELLS[8, 8]])
     mixed = shapely.GeometryCollection([polygons, shapely.Point(1050, 1950), shapely.Polygon()])

@@ -115,7 +115,7 @@ def _spread(variable: Variable, values: Floats) -> float:
     """Return the standard deviation, or its like: half the mean squared distance, rooted."""
     if variable.scale == "categorical":
         shares = np.bincount(values.astype(np.intp)) / len(values)
-        return np.sqrt((1 - shares @ shares) / 2)
+        return float(np.sqrt((1 - shares @ shares) / 2))
     return float(np.sqrt(np.var(_axes(variable, values), axis=1, dtype=np.float64).sum()))
 
 

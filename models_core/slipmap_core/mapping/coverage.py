@@ -44,7 +44,9 @@ def measure(classes: Published, geometries: Geometries, tick: Tick) -> Doubles:
     grid = classes.grid
     parts, owners = _single_parts(geometries)
     dimensions = shapely.get_dimensions(parts)
-    whole = np.choose(dimensions, [1, shapely.length(parts), shapely.area(parts)])
+    lengths = shapely.length(parts)
+    whole = np.choose(dimensions, [1, lengths, shapely.area(parts)])
+    rounding = 1e-6 * np.choose(dimensions, [0, lengths, lengths * grid.cell_width_m])
     # In columns and rows, every window's sides are whole numbers, so nothing is counted twice.
     origin, cell = (grid.west, grid.north), (grid.cell_width_m, -grid.cell_height_m)
     parts = shapely.transform(parts, lambda points: (points - origin) / cell)
@@ -65,9 +67,9 @@ def measure(classes: Published, geometries: Geometries, tick: Tick) -> Doubles:
     for done, (near, found) in enumerate(in_parallel(in_window, windows), 1):
         np.add.at(amounts, owners[near], found)
         tick(done / len(windows))
-    totals = np.bincount(owners, whole, len(geometries))
+    totals, noise = (np.bincount(owners, sizes, len(geometries)) for sizes in (whole, rounding))
     amounts[:, 0] = totals - amounts[:, 1:].sum(axis=1)
-    amounts[amounts < 1e-7 * totals[:, None]] = 0  # So little is rounding, not exposure.
+    amounts[amounts < noise[:, None]] = 0  # Or a zone that only touches a class would be exposed.
     return amounts[:, : 1 + len(classes.labels)]
 
 
