@@ -19,7 +19,8 @@ from typing import Any, TypeAlias, cast
 
 import numba
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import cgutils, config, types
+from numba.core.codegen import get_host_cpu_features
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
@@ -28,6 +29,11 @@ from slipmap_core.compiled import Function
 LANES = 16
 BLOCK = 64
 """A sum waits for its previous term, so a long one runs faster on several lanes side by side."""
+
+ROOMY = "+avx512f" in (
+    get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+)
+"""Whether the registers hold several blocks at once. Without AVX-512 they hold about one."""
 
 Lanes: TypeAlias = Any
 """LANES or BLOCK float32 values, or as many flags. They exist only inside compiled code."""

@@ -37,6 +37,9 @@ PREMISE_LIMIT = 3
 WIDENING = 1.5
 """Clusters are widened so that rules overlap, and the map has no steps between them."""
 
+CATEGORY_WIDTH = 0.5
+"""The least starting width on a 0/1 input. Narrower, one rare category would veto a rule."""
+
 SENTENCE_CONDITIONS = 5
 
 
@@ -84,6 +87,7 @@ class TrainedAnfis(Trained):
         ):
             clauses = encoding.describe(centre)
             ranked = [variables[encoding.columns[at].factor].name for at in np.argsort(-contrast)]
+            ranked.sort(key=lambda name: clauses[name].endswith(" is mixed"))
             conditions = {name: clauses[name] for name in ranked}
             output = consequent[:-1] @ centre + consequent[-1]
             score = float(np.clip(0.5 + np.tanh(output / 2) / 2 if self.logistic else output, 0, 1))
@@ -148,10 +152,14 @@ class Anfis(Network):
     def learn_member(
         self, member: int, rows: Encoded, rng: np.random.Generator, tick: Tick
     ) -> Member:
-        width, rules = len(rows.inputs), self.rules or 6
+        width, rules = rows.encoding.width, self.rules or 6
         # A fuzziness of 2, the usual choice, often merges every centre when inputs are many.
         start = first_rules(rows.thinned(rng).inputs, rules, 1.3, rng)
         start[SHARPNESS] /= WIDENING
+        categories = np.flatnonzero([own.form == "indicator" for own in rows.encoding.columns])
+        start[SHARPNESS, :, categories] = start[SHARPNESS, :, categories].clip(
+            max=1 / CATEGORY_WIDTH
+        )
         sizes = [2 * rules * width, rules * (width + 1), width, 1]
         decay = np.repeat(np.float32([PREMISE_DECAY, OWN_DECAY, SHARED_DECAY, 0]), sizes)
         point, convergence = self.minimize(

@@ -15,7 +15,6 @@ import numpy as np
 from slipmap_core.arrays import Doubles, Floats
 from slipmap_core.compiled import kernel
 from slipmap_core.lanes import (
-    BLOCK,
     LANES,
     Lanes,
     exp,
@@ -34,11 +33,12 @@ from slipmap_core.models.blocks import (
     Sample,
     block_loss,
     central_moments,
+    copy_block,
     ends_group,
-    in_blocks,
     loss_slope,
     moment,
     penalty,
+    score_cells,
     scratch,
 )
 
@@ -91,10 +91,7 @@ def rule_bases(agents: Floats, start: Floats, relative: bool) -> Floats:
 
 def anfis_scores(bases: Floats, logistic: bool, inputs: Floats) -> Floats:
     """Score (inputs, cells) with a stack of rule bases; return (bases, cells)."""
-    blocks = in_blocks(inputs)
-    scores = scratch(len(bases), len(blocks))
-    _scores(bases, blocks, logistic, scratch(2, bases.shape[2]), scores)
-    return scores.reshape(len(bases), len(blocks) * BLOCK)[:, : inputs.shape[1]]
+    return score_cells(_scores, bases, logistic, scratch(2, bases.shape[2]), inputs)
 
 
 def firing_strengths(base: Floats, inputs: Floats) -> Floats:
@@ -165,10 +162,13 @@ def _forward(
 
 
 @kernel
-def _scores(bases: Floats, inputs: Floats, logistic: bool, layers: Floats, scores: Floats) -> None:
-    for block in range(len(inputs)):
+def _scores(
+    bases: Floats, inputs: Floats, logistic: bool, tile: Floats, layers: Floats, scores: Floats
+) -> None:
+    for block in range(scores.shape[1]):
+        copy_block(inputs, block, tile, 0)
         for net in range(len(bases)):
-            output = _forward(bases, net, inputs, block, layers)[0]
+            output = _forward(bases, net, tile, 0, layers)[0]
             store(scores, (net, block, 0), sigmoid(output) if logistic else output)
 
 
@@ -184,7 +184,7 @@ def _costs(
     costs: Doubles,
 ) -> None:
     for net in range(len(bases)):
-        costs[net] = penalty(agents, net, decay) if logistic else 0.0
+        costs[net] = penalty(agents, net, decay)
     for block in range(len(inputs)):
         for net in range(len(bases)):
             output = _forward(bases, net, inputs, block, layers)[0]

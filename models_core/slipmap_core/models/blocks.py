@@ -1,11 +1,12 @@
 """Training rows laid out for the networks' kernels, and the sums that those kernels share."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from slipmap_core.arrays import Floats, Mask
+from slipmap_core.arrays import Floats
 from slipmap_core.compiled import kernel
 from slipmap_core.lanes import (
     BLOCK,
@@ -39,18 +40,6 @@ class Sample(NamedTuple):
     truth: Floats
     """Shape (blocks, 2, BLOCK): each row's label and its weight in the cost. Padding weighs 0."""
 
-    @classmethod
-    def of(cls, inputs: Floats, landslide: Mask, weight: float) -> "Sample":
-        """Lay out (inputs, rows) values, all of the same weight."""
-        truth = in_blocks(landslide[None].astype(np.float32))
-        truth[:, WEIGHT] *= weight
-        return cls(in_blocks(inputs), truth)
-
-    @property
-    def width(self) -> int:
-        """The number of inputs."""
-        return self.inputs.shape[1] - 1
-
 
 def scratch(*shape: int) -> Floats:
     """Return an empty array of (*shape, BLOCK) in which no load straddles two cache lines."""
@@ -64,19 +53,35 @@ def in_blocks(inputs: Floats) -> Floats:
     """Turn (inputs, rows) into (blocks, inputs + 1, BLOCK), with ones last and zeros as padding."""
     width, rows = inputs.shape
     blocks = scratch(-(-rows // BLOCK), width + 1)
-    _transpose(np.ascontiguousarray(inputs, np.float32), blocks)
+    _copy_blocks(np.ascontiguousarray(inputs, np.float32), blocks)
     blocks[:, width] = 1
     blocks[rows // BLOCK :, width, rows % BLOCK :] = 0
     return blocks
 
 
+@inlined
+def copy_block(inputs: Floats, block: int, blocks: Floats, slot: int) -> None:
+    """Copy one block of (inputs, rows) to `blocks[slot]`, with zeros past the last row."""
+    for column in range(len(inputs)):
+        for lane in range(0, BLOCK, LANES):
+            store(blocks, (slot, column, lane), load_some(inputs, (column, block * BLOCK + lane)))
+
+
 @kernel
-def _transpose(inputs: Floats, blocks: Floats) -> None:
+def _copy_blocks(inputs: Floats, blocks: Floats) -> None:
     for block in range(len(blocks)):
-        for column in range(len(inputs)):
-            for lane in range(0, BLOCK, LANES):
-                some = load_some(inputs, (column, block * BLOCK + lane))
-                store(blocks, (block, column, lane), some)
+        copy_block(inputs, block, blocks, block)
+
+
+def score_cells(
+    score: Callable[..., None], networks: Floats, logistic: bool, layers: Floats, inputs: Floats
+) -> Floats:
+    """Run a network's scoring kernel over (inputs, cells); return (networks, cells)."""
+    width, cells = inputs.shape
+    scores = scratch(len(networks), -(-cells // BLOCK))
+    inputs = np.ascontiguousarray(inputs, np.float32)
+    score(networks, inputs, logistic, scratch(1, width + 1), layers, scores)
+    return scores.reshape(len(networks), scores.shape[1] * BLOCK)[:, :cells]
 
 
 @inlined

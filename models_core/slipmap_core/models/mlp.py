@@ -62,7 +62,7 @@ class Mlp(Network):
         if self.optimizer is None:
             found = follow(marquardt(rows, hidden, rng), EPOCHS, tick)
         else:
-            size = weight_count(len(rows.inputs), hidden)
+            size = weight_count(rows.encoding.width, hidden)
             cost = MlpCost(rows.for_mean(), hidden, np.zeros(size, np.float32), logistic=False)
             found = self.search(cost, lambda count: rng.uniform(-1, 1, (count, size)), rng, tick)
         return Member(found.point, Convergence(cost="MSE", curve=tuple(found.curve)))
@@ -70,7 +70,7 @@ class Mlp(Network):
     def learn_member(
         self, member: int, rows: Encoded, rng: np.random.Generator, tick: Tick
     ) -> Member:
-        width, hidden = len(rows.inputs), self.hidden or 8
+        width, hidden = rows.encoding.width, self.hidden or 8
 
         def laid_out(inner: float, bias: float, outer: float) -> Floats:
             return np.array(

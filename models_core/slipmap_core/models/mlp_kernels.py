@@ -9,7 +9,7 @@ import numpy as np
 from slipmap_core.arrays import Doubles, Floats
 from slipmap_core.compiled import kernel
 from slipmap_core.lanes import (
-    BLOCK,
+    ROOMY,
     Lanes,
     inlined,
     load_block,
@@ -23,11 +23,12 @@ from slipmap_core.models.blocks import (
     GROUP,
     Sample,
     block_loss,
+    copy_block,
     ends_group,
-    in_blocks,
     loss_slope,
     moment,
     penalty,
+    score_cells,
     scratch,
 )
 
@@ -60,10 +61,8 @@ class MlpCost:
 
 def mlp_scores(weights: Floats, logistic: bool, inputs: Floats) -> Floats:
     """Score (inputs, cells) with (networks, weights); return (networks, cells)."""
-    blocks, hidden = in_blocks(inputs), (weights.shape[1] - 1) // (len(inputs) + 2)
-    scores = scratch(len(weights), len(blocks))
-    _scores(weights, blocks, logistic, scratch(hidden), scores)
-    return scores.reshape(len(weights), len(blocks) * BLOCK)[:, : inputs.shape[1]]
+    hidden = (weights.shape[1] - 1) // (len(inputs) + 2)
+    return score_cells(_scores, weights, logistic, scratch(hidden), inputs)
 
 
 @inlined
@@ -71,23 +70,39 @@ def _forward(weights: Floats, net: int, inputs: Floats, block: int, units: Float
     """Return a network's output for a block, and leave each hidden unit's in `units`."""
     hidden, width = len(units), inputs.shape[1] - 1
     outer = hidden * (width + 1)
+    # Where there is room, three units share each load of an input. Elsewhere the compiler drops
+    # the two sums that are never stored.
+    for unit in range(0, hidden, 3 if ROOMY else 1):
+        second, third = min(unit + 1, hidden - 1), min(unit + 2, hidden - 1)
+        a, b, c = unit * (width + 1), second * (width + 1), third * (width + 1)
+        sum_a = splat_block(weights[net, a + width])
+        sum_b = splat_block(weights[net, b + width])
+        sum_c = splat_block(weights[net, c + width])
+        for column in range(width):
+            x = load_block(inputs, (block, column, 0))
+            sum_a += weights[net, a + column] * x
+            sum_b += weights[net, b + column] * x
+            sum_c += weights[net, c + column] * x
+        store(units, (unit, 0), sum_a)
+        if ROOMY:
+            store(units, (second, 0), sum_b)
+            store(units, (third, 0), sum_c)
     output = splat_block(weights[net, outer + hidden])
     for unit in range(hidden):
-        inner = unit * (width + 1)
-        drive = splat_block(weights[net, inner + width])
-        for column in range(width):
-            drive += weights[net, inner + column] * load_block(inputs, (block, column, 0))
-        activation = tanh(drive)
+        activation = tanh(load_block(units, (unit, 0)))
         store(units, (unit, 0), activation)
         output += weights[net, outer + unit] * activation
     return output
 
 
 @kernel
-def _scores(weights: Floats, inputs: Floats, logistic: bool, units: Floats, scores: Floats) -> None:
-    for block in range(len(inputs)):
+def _scores(
+    weights: Floats, inputs: Floats, logistic: bool, tile: Floats, units: Floats, scores: Floats
+) -> None:
+    for block in range(scores.shape[1]):
+        copy_block(inputs, block, tile, 0)
         for net in range(len(weights)):
-            output = _forward(weights, net, inputs, block, units)
+            output = _forward(weights, net, tile, 0, units)
             store(scores, (net, block, 0), sigmoid(output) if logistic else output)
 
 
@@ -102,7 +117,7 @@ def _costs(
     costs: Doubles,
 ) -> None:
     for net in range(len(weights)):
-        costs[net] = penalty(weights, net, decay) if logistic else 0.0
+        costs[net] = penalty(weights, net, decay)
     for block in range(len(inputs)):
         for net in range(len(weights)):
             output = _forward(weights, net, inputs, block, units)

@@ -3,13 +3,15 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Literal, Protocol
 
 import numpy as np
 from pydantic import Field
 
 from slipmap_core.arrays import Doubles, Floats, Mask
-from slipmap_core.models.blocks import Sample
+from slipmap_core.lanes import BLOCK
+from slipmap_core.models.blocks import GROUP, WEIGHT, Sample, in_blocks, scratch
 from slipmap_core.models.encoding import Encoding, Inputs
 from slipmap_core.models.model import Convergence, Model
 from slipmap_core.models.training import Training
@@ -35,13 +37,18 @@ class Cost(Protocol):
 
 @dataclass(frozen=True)
 class Encoded:
-    """Training rows as a network receives them."""
+    """Training rows, and the encoding through which a network sees them."""
 
-    inputs: Floats
-    """Shape (inputs, rows)."""
+    encoding: Encoding
+    values: Floats
     landslide: Mask
     stands_for: float = 1
     """How many training rows each row stands for."""
+
+    @cached_property
+    def inputs(self) -> Floats:
+        """Shape (inputs, rows)."""
+        return self.encoding.encode(self.values)
 
     def thinned(self, rng: np.random.Generator) -> "Encoded":
         """Return at most `SEARCH_ROWS` of the rows."""
@@ -49,15 +56,26 @@ class Encoded:
         if rows <= SEARCH_ROWS:
             return self
         kept = np.sort(rng.choice(rows, SEARCH_ROWS, replace=False))
-        return Encoded(self.inputs.take(kept, axis=1), self.landslide[kept], rows / SEARCH_ROWS)
+        values, landslide = self.values.take(kept, axis=1), self.landslide[kept]
+        return Encoded(self.encoding, values, landslide, rows / SEARCH_ROWS)
 
     def for_sum(self) -> Sample:
         """Lay the rows out for a cost that is a sum over all the training rows."""
-        return Sample.of(self.inputs, self.landslide, self.stands_for)
+        return self._sample(self.stands_for)
 
     def for_mean(self) -> Sample:
         """Lay the rows out for a cost that is a mean."""
-        return Sample.of(self.inputs, self.landslide, 1 / len(self.landslide))
+        return self._sample(1 / len(self.landslide))
+
+    def _sample(self, weight: float) -> Sample:
+        truth = in_blocks(self.landslide[None].astype(np.float32))
+        truth[:, WEIGHT] *= weight
+        inputs = scratch(len(truth), self.encoding.width + 1)
+        # A run at a time, or hundreds of categories would be in memory twice.
+        for first in range(0, len(inputs), GROUP):
+            run = self.values[:, first * BLOCK : (first + GROUP) * BLOCK]
+            inputs[first : first + GROUP] = in_blocks(self.encoding.encode(run))
+        return Sample(inputs, truth)
 
 
 @dataclass(frozen=True)
@@ -141,7 +159,7 @@ class Network(Model):
                 done[member] = share
                 tick(sum(done) / len(done))
 
-            rows = Encoded(encoding.encode(samples[member].values), samples[member].landslide)
+            rows = Encoded(encoding, samples[member].values, samples[member].landslide)
             if self.paper:
                 return self.learn_paper(rows, streams[member], own_tick)
             return self.learn_member(member, rows, streams[member], own_tick)
@@ -171,19 +189,17 @@ class Network(Model):
         rng: np.random.Generator,
         tick: Tick,
     ) -> tuple[Floats, Convergence]:
-        """Minimise the default form's cost: by L-BFGS from `start`, or from a swarm's best point."""
-        cost, name, iterations = (
-            cost_on(rows.for_sum()),
-            "penalised log loss",
-            self.gradient_iterations,
-        )
+        """Minimise the default form's cost by L-BFGS, from `start` or a swarm's best point."""
+        cost, iterations = cost_on(rows.for_sum()), self.gradient_iterations
+        name = "penalised log loss"
         if self.optimizer is None:
             found = follow(descend(cost.gradient, start, limits, iterations), iterations, tick)
             return found.point, Convergence(cost=name, curve=tuple(found.curve))
         seen = rows.thinned(rng) if self.finish else rows
         if seen is not rows:
-            name += f", the swarm's estimated from {SEARCH_ROWS:,} rows"
-        share = 0.8 / seen.stands_for**0.5 if self.finish else 1
+            name += f" (in the search, estimated from {SEARCH_ROWS:,} rows)"
+        # A search takes about as long as 20 finishes on the same rows.
+        share = 20 / (20 + seen.stands_for) if self.finish else 1
         seen_cost = cost if seen is rows else cost_on(seen.for_sum())
         swarm = self.search(seen_cost, draw, rng, part(tick, 0, share))
         point, finished = self.reach * swarm.point, None

@@ -42,11 +42,16 @@ class Biogeography(Optimizer):
         rates = np.full(count, 0.1 if blended else 0.01)
         if self.mutation == "species":
             rates = species_mutation_rates(count)
+        # The pool holds the elites, then the children, so that one reordering picks the survivors.
+        pool, pool_costs = np.concatenate([start[:elites], start]), np.empty(elites + count)
         order = (costs := loss(start)).argsort(kind="stable")
-        habitats, costs, children = start[order], costs[order], np.empty_like(start)
+        habitats, costs, children = start[order], costs[order], pool[elites:]
         for key in keys(rng, iterations):
             migrate(habitats, rates, blended, key, children)
-            succeed(habitats, costs, children, loss(children), elites)
+            pool[:elites], pool_costs[:elites] = habitats[:elites], costs[:elites]
+            pool_costs[elites:] = loss(children)
+            order = pool_costs.argsort(kind="stable")[:count]
+            habitats, costs = pool.take(order, axis=0), pool_costs[order]
             yield habitats[0], float(costs[0])
 
 
@@ -62,32 +67,20 @@ def species_mutation_rates(count: int) -> Doubles:
     return rates
 
 
-def succeed(
-    habitats: Floats, costs: Doubles, children: Floats, new_costs: Doubles, elites: int
-) -> None:
-    """Overwrite `habitats` and `costs`, best first, with the children and the old elites."""
-    worst = new_costs.argsort(kind="stable")[-elites:]
-    children[worst], new_costs[worst] = habitats[:elites], costs[:elites]
-    order = new_costs.argsort(kind="stable")
-    children.take(order, axis=0, out=habitats, mode="clip")
-    costs[:] = new_costs[order]
-
-
 @kernel
 def migrate(habitats: Floats, rates: Doubles, blended: bool, key: int, children: Floats) -> None:
     """Write to `children` what migration and mutation make of `habitats`, which are best first."""
     count, coordinates = habitats.shape
     last = count - 1
-    for rank in range(count):
-        immigration = rank / last
-        for first in range(0, coordinates, LANES):
+    for first in range(0, coordinates, LANES):  # outermost, so that the sources stay in the cache
+        for rank in range(count):
             x, site = load_some(habitats, (rank, first)), rank * coordinates + first
             # Emigration falls in a straight line with rank, so the roulette solves a quadratic.
             sources = last + 0.5 - sqrt(0.25 + last * count * uniform(key, site, 0))
             arrival = pick(habitats, sources, first)
             if blended:
                 arrival = x + BLEND * (arrival - x)
-            x = where(uniform(key, site, 1) < immigration, arrival, x)
+            x = where(uniform(key, site, 1) < rank / last, arrival, x)
             if blended:
                 mutant = clip(x + NOISE * normal(key, site, 3), -1.0, 1.0)
             else:

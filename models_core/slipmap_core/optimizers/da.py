@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from slipmap_core.arrays import Doubles, Floats
+from slipmap_core.arrays import Doubles, Floats, Ints, Mask
 from slipmap_core.compiled import kernel
 from slipmap_core.lanes import (
     LANES,
@@ -18,7 +18,6 @@ from slipmap_core.lanes import (
     minimum,
     splat,
     store_some,
-    total,
 )
 from slipmap_core.optimizers.draws import keys, normal, uniform
 from slipmap_core.optimizers.optimizer import BOX, Leaders, Loss, Optimizer
@@ -40,14 +39,14 @@ class Dragonfly(Optimizer):
 
     def search(self, loss: Loss, start: Floats, iterations: int, rng: np.random.Generator) -> Steps:
         state = np.stack([start, np.zeros_like(start)])
-        swarm, near = state[0], np.empty((len(start), len(start)), np.float32)
+        swarm, sums = state[0], np.empty_like(state)
+        near, sizes = np.empty((len(start), len(start)), np.bool_), np.empty(len(start), np.int64)
         costs = loss(swarm)
         food, enemy = Leaders(1, swarm, costs), Leaders(1, swarm, -costs)
         for iteration, key in enumerate(keys(rng, iterations), 1):
             elapsed = iteration / iterations
             radius = BOX * (0.25 + 2 * elapsed)
-            flocks = near[: find_flocks(swarm, radius, near)]
-            sums, chances = flocks @ state, rng.random(4)
+            flocks, chances = sizes[: sum_flocks(state, radius, near, sizes, sums)], rng.random(4)
             dart(state, flocks, sums, food.points, enemy.points, radius, elapsed, chances, key)
             food.admit(swarm, costs := loss(swarm))
             enemy.admit(swarm, -costs)
@@ -56,11 +55,10 @@ class Dragonfly(Optimizer):
 
 @inlined
 def _is_near(swarm: Floats, fly: int, others: Floats, other: int, radius: float) -> bool:
-    if radius < BOX:
-        for first in range(0, swarm.shape[1], LANES):
-            gap = load_some(swarm, (fly, first)) - load_some(others, (other, first))
-            if any_lane(abs(gap) > radius):
-                return False
+    for first in range(0, swarm.shape[1], LANES):
+        gaps = load_some(swarm, (fly, first)) - load_some(others, (other, first))
+        if any_lane(abs(gaps) > radius):
+            return False
     return True
 
 
@@ -77,25 +75,38 @@ def _is_one_flock(swarm: Floats, radius: float) -> bool:
 
 
 @kernel
-def find_flocks(swarm: Floats, radius: float, near: Floats) -> int:
-    """Mark with 1 in each row of `near` a dragonfly and its neighbours; return the rows written.
+def sum_flocks(state: Floats, radius: float, near: Mask, sizes: Ints, sums: Floats) -> int:
+    """Count each dragonfly's flock, itself included, and sum its places and steps.
 
-    Mostly all are neighbours of all. One row then serves everyone, and no pairs are compared.
+    Return the number of flocks written. Mostly all are neighbours of all: one flock then serves
+    everyone, and no pairs are compared.
     """
-    if radius >= BOX or _is_one_flock(swarm, radius):
-        for fly in range(len(swarm)):
-            near[0, fly] = 1
-        return 1
-    for fly in range(len(swarm)):
+    swarm, (_, flies, coordinates) = state[0], state.shape
+    flocks = 1 if radius >= BOX or _is_one_flock(swarm, radius) else flies
+    for fly in range(flocks if flocks > 1 else 0):
         for other in range(fly + 1):
             near[fly, other] = near[other, fly] = _is_near(swarm, fly, swarm, other, radius)
-    return len(swarm)
+    members = np.empty(flies, np.int64)
+    for flock in range(flocks):
+        size = 0
+        for other in range(flies):
+            members[size] = other
+            size += flocks == 1 or near[flock, other]
+        sizes[flock] = size
+        for first in range(0, coordinates, LANES):
+            places = steps = splat(0.0)
+            for member in range(size):
+                places += load_some(state, (0, members[member], first))
+                steps += load_some(state, (1, members[member], first))
+            store_some(sums, (0, flock, first), places)
+            store_some(sums, (1, flock, first), steps)
+    return flocks
 
 
 @kernel
 def dart(
     state: Floats,
-    flocks: Floats,
+    flocks: Ints,
     sums: Floats,
     food: Floats,
     enemy: Floats,
@@ -111,10 +122,8 @@ def dart(
     separating, aligning = 2 * social * chances[0], 2 * social * chances[1]
     cohering, feeding = 2 * social * chances[2], 2 * chances[3]
     for fly in range(flies):
-        flock, members = min(fly, len(flocks) - 1), splat(0.0)
-        for first in range(0, flies, LANES):
-            members += load_some(flocks, (flock, first))
-        neighbours = total(members) - 1
+        flock = min(fly, len(flocks) - 1)
+        neighbours = flocks[flock] - 1
         sees_food = _is_near(swarm, fly, food, 0, radius)
         fleeing = social if _is_near(swarm, fly, enemy, 0, radius) else 0.0
         for first in range(0, coordinates, LANES):
