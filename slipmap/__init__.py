@@ -1,1 +1,35 @@
-"""Landslide susceptibility mapping: files in, a validated map out."""
+"""Landslide susceptibility mapping: files in, a validated map out.
+
+`run` works on this machine's files, and `Client` talks to a server.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from slipmap.client import Client, JobError, ServerError
+    from slipmap.local import Result, run
+    from slipmap_core.errors import InputError
+    from slipmap_core.spec import ExperimentSpec, MapSpec
+
+__all__ = [
+    "Client",
+    "ExperimentSpec",
+    "InputError",
+    "JobError",
+    "MapSpec",
+    "Result",
+    "ServerError",
+    "run",
+]
+
+_HOMES = ("slipmap_core.errors", "slipmap_core.spec", "slipmap.local", "slipmap.client")
+
+
+def __getattr__(name: str) -> Any:
+    """Import a public name on first use, so that `import slipmap` and `--help` are instant."""
+    if name in __all__:
+        for home in map(importlib.import_module, _HOMES):
+            if hasattr(home, name):
+                return getattr(home, name)
+    raise AttributeError(f"module 'slipmap' has no attribute '{name}'")

@@ -2,16 +2,19 @@
 
 import json
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from slipmap_core.errors import InputError
 from slipmap_core.spec import ExperimentSpec
 
-Layer = str | Mapping[str, Any]
 Spec = TypeVar("Spec", bound=BaseModel)
+
+ROLES = ("dem", "inventory", "boundary", "table")
+FACTOR_OPTIONS = {"factors": "raster", "categorical": "categorical", "distance_to": "distance"}
+"""The options that list layers, and the kind of factor that each makes of them."""
 
 
 def parse_spec(text: str | bytes) -> dict[str, Any]:
@@ -24,38 +27,44 @@ def parse_spec(text: str | bytes) -> dict[str, Any]:
 
 
 def spec_from_options(
-    base: Mapping[str, Any] | None = None,
-    *,
-    factors: Sequence[Layer] = (),
-    categorical: Sequence[Layer] = (),
-    distance_to: Sequence[Layer] = (),
-    label: str | None = None,
-    **settings: Any,
+    base: Mapping[str, Any] | None = None, *, label: str | None = None, **options: Any
 ) -> ExperimentSpec:
-    """Add layers to the factors of `base`, and override its other settings with those given."""
-    spec = {**(base or {}), **{key: value for key, value in settings.items() if _given(value)}}
-    if (added := factors_from_options(factors, categorical, distance_to)) and isinstance(
-        listed := spec.get("factors", []), list | tuple
-    ):
-        spec["factors"] = [*listed, *added]
-    if label:
-        role = "table" if "table" in spec else "inventory"
-        if role in spec:
-            spec[role] = _with_label(spec[role], label)
+    """Check `merged` options as an experiment. `label` is the table's or the inventory's column."""
+    spec = merged(base, **options)
+    role = "table" if "table" in spec else "inventory"
+    if label and role in spec:
+        spec[role] = _overlaid(_as_table(spec[role], "layer"), {"columns": {"label": label}})
     return validated(ExperimentSpec, spec)
 
 
-def factors_from_options(
-    factors: Sequence[Layer], categorical: Sequence[Layer], distance_to: Sequence[Layer]
-) -> list[dict[str, Any]]:
-    kinds = {"raster": factors, "categorical": categorical, "distance": distance_to}
-    return [{"kind": kind, "layer": layer} for kind, layers in kinds.items() for layer in layers]
+def merged(base: Mapping[str, Any] | None, **options: Any) -> dict[str, Any]:
+    """Add the `FACTOR_OPTIONS` to the factors of `base`, and override its other settings."""
+    added = [
+        layer if isinstance(layer, Mapping) and "kind" in layer else {"kind": kind, "layer": layer}
+        for option, kind in FACTOR_OPTIONS.items()
+        for layer in options.pop(option, None) or ()
+    ]
+    spec = {**(base or {}), **{key: value for key, value in options.items() if _given(value)}}
+    if added and isinstance(listed := spec.get("factors", []), list | tuple):
+        spec["factors"] = [*listed, *added]
+    return spec
+
+
+def with_setting(spec: Mapping[str, Any], path: str, text: str) -> dict[str, Any]:
+    """Return a spec with one setting changed, as in `filter.until` and `2006`."""
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:  # A bare word needs no quotes.
+        value = text
+    for key in reversed(path.split(".")):
+        value = {key: value}
+    return _overlaid(spec, value)
 
 
 def validated(shape: type[Spec], given: Any) -> Spec:
     """Check a spec, and word every fault in it as one `InputError`."""
     try:
-        return shape.model_validate(given)
+        return TypeAdapter(shape).validate_python(given)
     except ValidationError as error:
         raise InputError("; ".join(dict.fromkeys(_faults(error)))) from None
 
@@ -64,7 +73,7 @@ def _faults(error: ValidationError) -> Iterator[str]:
     for fault in error.errors():
         place, message = ".".join(map(str, fault["loc"])), fault["msg"]
         if fault["type"] == "extra_forbidden":
-            message = "there is no such setting; `slipmap methods` lists them"
+            message = "there is no such setting; `slipmap methods spec` lists them"
         message = message.removeprefix("Value error, ")
         yield f"{place}: {message}" if place else message
 
@@ -73,9 +82,15 @@ def _given(value: object) -> bool:
     return value not in (None, (), [])
 
 
-def _with_label(layer: Any, label: str) -> Any:
-    reference = layer if isinstance(layer, dict) else {"layer": layer}
-    columns = reference.get("columns", {})
-    return reference | {
-        "columns": columns | {"label": label} if isinstance(columns, dict) else columns
+def _as_table(value: Any, key: str) -> Mapping[str, Any]:
+    return value if isinstance(value, Mapping) else {key: value}
+
+
+def _overlaid(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """Merge nested settings. A bare layer or kind becomes a table once it gains a setting."""
+    both = {
+        key: _overlaid(_as_table(under[key], "layer" if key in ROLES else "kind"), value)
+        for key, value in over.items()
+        if key in under and isinstance(value, Mapping)
     }
+    return {**under, **over, **both}

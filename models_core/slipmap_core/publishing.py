@@ -14,11 +14,12 @@ LEDGER = ".slipmap.json"
 
 
 @contextmanager
-def publishing(folder: Path, kind: str) -> Iterator[Path]:
+def publishing(folder: Path, kind: str, *, partial: bool = False) -> Iterator[Path]:
     """Yield a draft folder, and move its files into `folder` if the block succeeds.
 
     They replace all that the same kind of work wrote there before, so no stale map outlives its
-    scores. A failure leaves the folder as it was, and no other file is ever overwritten.
+    scores; `partial` files replace only their namesakes. A failure leaves the folder as it was, and
+    no other file is ever overwritten.
     """
     is_new = not folder.exists()
     try:
@@ -30,7 +31,7 @@ def publishing(folder: Path, kind: str) -> Iterator[Path]:
         ) from None
     try:
         yield draft
-        _replace(folder, draft, kind)
+        _replace(folder, draft, kind, partial)
     finally:
         shutil.rmtree(draft)
         if is_new and not any(folder.iterdir()):
@@ -43,7 +44,7 @@ def files_in(folder: Path) -> list[str]:
     return sorted(file.relative_to(folder).as_posix() for file in files)
 
 
-def _replace(folder: Path, draft: Path, kind: str) -> None:
+def _replace(folder: Path, draft: Path, kind: str, partial: bool) -> None:
     ledger_file = folder / LEDGER
     ledger = json.loads(ledger_file.read_bytes()) if ledger_file.exists() else {}
     old, new = set(ledger.get(kind, ())), files_in(draft)
@@ -52,10 +53,11 @@ def _replace(folder: Path, draft: Path, kind: str) -> None:
             f"'{folder}' already has a {taken[0]} that is not from an earlier {kind}; "
             "choose another folder, so that it is not overwritten"
         )
-    for name in old:
+    kept = old if partial else set()
+    for name in old - kept:
         if (folder / name).resolve().is_relative_to(folder.resolve()):
             (folder / name).unlink(missing_ok=True)
-    ledger_file.write_text(json.dumps(ledger | {kind: new}))
+    ledger_file.write_text(json.dumps(ledger | {kind: sorted(kept.union(new))}))
     for name in new:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (draft / name).replace(folder / name)

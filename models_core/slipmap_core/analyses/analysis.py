@@ -40,7 +40,7 @@ def run_analysis(
     spec: Analysis, folder: Path, progress: Progress = silent, library: Library = LOCAL_FILES
 ) -> Answer:
     """Run an analysis, and put `result.json` and its other files in `folder`."""
-    with workspace(library) as space, publishing(folder, f"'{spec.kind}' analysis") as draft:
+    with workspace(library) as space, publishing(folder, "analysis") as draft:
         answer = spec.answer(space, draft, stage(progress, "working", 0, 1))
         (draft / "result.json").write_bytes(answer.model_dump_json().encode())
     progress("done", 1)

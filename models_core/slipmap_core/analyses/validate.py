@@ -97,7 +97,7 @@ class Validate(Analysis):
         auc = estimate([Placements.of(sign * np.r_[failed, stable], label)])
         return ValidateAnswer(
             landslides=landslides,
-            surveyed="the whole map" if spec.absences.within else survey.description,
+            surveyed="on the whole map" if spec.absences.within else survey.description,
             auc=auc.value,
             interval=auc.interval,
             rate=rate_curve(sign * failed, sign * area),

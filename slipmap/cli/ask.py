@@ -1,0 +1,83 @@
+"""The commands that ask about a finished map. MAP is its folder or, with --server, its id."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from slipmap.cli import results
+from slipmap.cli.options import crs_option, execute, out_option, where_options
+
+
+def _ask(
+    kind: str,
+    show: Callable[[Any], None],
+    server: str | None,
+    as_json: bool,
+    out: Path | None = None,
+    **settings: Any,
+) -> None:
+    from slipmap_core.analyses.kinds import AnyAnalysis
+    from slipmap_core.options import validated
+
+    execute(validated(AnyAnalysis, {"kind": kind, **settings}), show, out, server, as_json)
+
+
+# Negative coordinates look like options.
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("map")
+@click.argument("x", type=float)
+@click.argument("y", type=float)
+@click.option("--crs", help="The point's CRS.  [default: the map's, or else lon/lat]")
+@click.option("--model", metavar="NAME", help="By default, the one that was mapped.")
+@where_options
+def explain(x: float, y: float, **settings: Any) -> None:
+    """Say why the point X Y on MAP scores as it does."""
+    _ask("explain", results.show_explanation, points=[(x, y)], **settings)
+
+
+@click.command()
+@click.argument("map", required=False)
+@click.option("--raster", metavar="FILE", help="Any map of scores or classes, in place of MAP.")
+@click.option("--lowest-is-worst", is_flag=True, help="For a raster such as a factor of safety.")
+@click.option("--inventory", metavar="FILE", required=True, help="The newer landslides.")
+@click.option("--since", metavar="DATE", help="Keep landslides from this year or day on.")
+@click.option("--boundary", metavar="FILE", help="The ground that was surveyed for them.")
+@crs_option
+@out_option(required=False)
+@where_options
+def validate(since: str | None, **settings: Any) -> None:
+    """Score a map against landslides that it has not seen."""
+    _ask("validate", results.show_validation, filter={"since": since}, **settings)
+
+
+@click.command()
+@click.argument("map")
+@click.argument("zones")
+@click.option("--name-column", metavar="COLUMN", help="The attribute that names each feature.")
+@out_option(required=False)
+@where_options
+def zones(**settings: Any) -> None:
+    """Sum each class of MAP over the polygons, lines or points in ZONES."""
+    _ask("zones", results.show_zones, **settings)
+
+
+@click.command()
+@click.argument("before")
+@click.argument("after")
+@out_option(required=False)
+@where_options
+def change(**settings: Any) -> None:
+    """Show how much ground changed class from the map BEFORE to the map AFTER."""
+    _ask("change", results.show_change, **settings)
+
+
+@click.command()
+@click.argument("map")
+@click.option("--smallest-cells", default=1, help="A smaller patch joins its largest neighbour.")
+@out_option(required=True)
+@where_options
+def polygons(**settings: Any) -> None:
+    """Trace the classes of MAP into a GeoPackage."""
+    _ask("polygons", results.show_polygons, **settings)

@@ -1,0 +1,103 @@
+"""The options that several commands share, and the one way that they all run a spec."""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from slipmap.cli.text import progress_bar, say, warn
+
+if TYPE_CHECKING:
+    from slipmap_core.analyses.analysis import Analysis
+    from slipmap_core.spec import ExperimentSpec, MapSpec
+
+Decorator = Callable[[Callable[..., Any]], Any]
+
+
+class _Layer(click.ParamType):
+    """A file or, with --server, a layer's name. `geology.shp:unit` also picks a column."""
+
+    name = "file"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        file, _, column = value.rpartition(":")
+        if len(file) > 1 and not os.path.exists(value) and Path(column).name == column:
+            return {"layer": file, "columns": {"value": column}}
+        return value
+
+
+LAYER = _Layer()
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def apply(command: Callable[..., Any]) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def out_option(*, required: bool) -> Decorator:
+    folder = click.Path(file_okay=False, path_type=Path)
+    return click.option("--out", type=folder, required=required, help="The folder for the files.")
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the answer as JSON.")
+crs_option = click.option("--crs", help="The CRS of files that state none, as in EPSG:32717.")
+where_options = together(
+    click.option("--server", metavar="URL", help="Work on this server, not on this machine."),
+    json_option,
+)
+factor_options = together(
+    click.argument(
+        "spec_file", metavar="[SPEC.toml]", required=False, type=click.Path(path_type=Path)
+    ),
+    click.option("--dem", metavar="FILE", help="Elevation. It sets the grid and gives factors."),
+    click.option(
+        "--factor", "factors", type=LAYER, multiple=True, help="A raster; each band is a factor."
+    ),
+    click.option(
+        "--categorical", type=LAYER, multiple=True, help="Classes: a raster, or POLYGONS:COLUMN."
+    ),
+    click.option("--distance-to", metavar="FILE", multiple=True, help="Faults, rivers or roads."),
+    crs_option,
+)
+
+
+def execute(
+    spec: ExperimentSpec | MapSpec | Analysis,
+    show: Callable[[Any], None],
+    out: Path | None,
+    server: str | None,
+    as_json: bool,
+) -> Any:
+    """Run a spec here or on a server; print its result with `show`, or as JSON; and return it."""
+    job_id = None
+    with tempfile.TemporaryDirectory() as scratch, progress_bar() as progress:
+        folder = out or Path(scratch)
+        if server:
+            from slipmap.client import Client
+
+            with Client(server) as client:
+                job_id = client.run(spec, folder, progress).id
+        else:
+            from slipmap.local import perform
+
+            perform(spec, folder, progress)
+        text = (folder / ("result.json" if hasattr(spec, "kind") else "scores.json")).read_bytes()
+    result = json.loads(text)
+    if as_json:
+        click.echo(text)
+        return result
+    show(result)
+    warn(result["warnings"])
+    if out:
+        say(f"The files are in {out}" + (f", from job {job_id}" if job_id else ""))
+    return result

@@ -1,0 +1,68 @@
+"""Put words, tables and progress on a terminal. Users' text is never read as markup."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from slipmap_core.progress import Progress
+
+_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """Drop the characters by which a file's name or content could steer the terminal."""
+    return _CONTROLS.sub(" ", text)
+
+
+def say(text: str = "", style: str = "", *, err: bool = False) -> None:
+    from rich.console import Console
+    from rich.text import Text
+
+    Console(stderr=err).print(Text(printable(text), style), soft_wrap=True)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        say(f"Warning: {warning}", "yellow", err=True)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], bold: object = None) -> None:
+    """Print rows under a header. `>` before a heading aligns its column to the right."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    columns = (
+        Column(
+            Text(name.lstrip(">")),
+            justify="right" if name.startswith(">") else "left",
+            overflow="fold",
+        )
+        for name in header
+    )
+    grid = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        cells = (Text(printable("" if cell is None else str(cell))) for cell in row)
+        grid.add_row(*cells, style="bold" if bold is not None and row[0] == bold else None)
+    console = Console()
+    if not console.is_terminal:
+        console.width = 160
+    console.print(grid, "")
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """Show a job's stage and progress on stderr, if that is a terminal."""
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    stage = progress.TextColumn("{task.description}", markup=False)
+    columns = (progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeElapsedColumn())
+    bar = progress.Progress(
+        *columns, stage, console=console, transient=True, disable=not console.is_terminal
+    )
+    with bar:
+        task = bar.add_task("starting", total=1.001)
+        yield lambda name, done: bar.update(task, description=printable(name), completed=done)
