@@ -109,9 +109,9 @@ def terrain(grid: Grid, rng: np.random.Generator) -> Floats:
         heights, cell_m = _resize(heights, shape), width_m / shape[1]
         for _ in range(2):
             heights += 0.1 * cell_m * rng.standard_normal(shape, np.float32)
-            heights = ndimage.gaussian_filter(
-                _erode(heights, _resize(hardness, shape), cell_m), 0.6
-            )
+            heights = _erode(heights, _resize(hardness, shape), cell_m)
+            # Ridges are rounded, but valleys are never raised: that would dam them.
+            heights = np.minimum(heights, ndimage.gaussian_filter(heights, 0.7))
 
     # Valleys follow the grid's eight directions until they are bent, and have no floors until
     # their feet are buried.
@@ -123,7 +123,8 @@ def terrain(grid: Grid, rng: np.random.Generator) -> Floats:
     floor = ndimage.gaussian_filter(ndimage.minimum_filter(heights, 9), 2)
     above = np.maximum(heights - floor, 0)
     heights = _resize(floor + above**2 / (above + 0.4 * cell_m), grid.shape)
-    return 300 + heights + 0.02 * grid.cell_width_m * _noise(rng, grid.shape, 2.5)
+    heights += 300 + 0.02 * grid.cell_width_m * _noise(rng, grid.shape, 2.5)
+    return heights
 
 
 def _erode(heights: Floats, hardness: Floats, cell_m: float) -> Floats:

@@ -133,7 +133,7 @@ def _flood(
     rising: Ints,
     spills: NDArray[np.bool_],
 ) -> None:
-    """Raise the water pass by pass, merging lakes until each spills; store its level at its pits."""
+    """Raise the water pass by pass, merging lakes until each spills; give its pits that level."""
     spills[_OUTSIDE] = True
     for index in rising:
         first, second = _lake(pits, pairs[index, 0]), _lake(pits, pairs[index, 1])

@@ -71,7 +71,7 @@ class DemFactor(Factor):
 class LayerFactor(Factor):
     """A factor made from the layers that it refers to."""
 
-    layer: Reference
+    layer: Reference = Field(description="The raster, vector or table that it is made from.")
 
     @abstractmethod
     def write(self, path: Path, bench: Workbench, tick: Tick) -> Description:

@@ -7,7 +7,7 @@ neighbour, in the order of `NEIGHBOURS`; 0 means that its water leaves the DEM.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -23,6 +23,7 @@ BYTES_PER_CELL = 14
 """About the most memory that filling and routing take."""
 
 _STRIP_ROWS = 256
+_SCAN = 8192
 _BATCH = 256
 _DONE = 255
 
@@ -33,7 +34,9 @@ class Drainage:
 
     filled: Floats
     steepest: Bytes
-    """Each cell's one D8 receiver. On a flat, it is the next cell towards the nearest outlet."""
+    """Each cell's one D8 receiver. On a flat, it is one of those in `across`."""
+    across: Bytes
+    """For cells on a flat, all the neighbours that are a step nearer to its outlet."""
     nearness: Floats
     """One over the distance to each neighbour."""
 
@@ -41,14 +44,13 @@ class Drainage:
     def of(cls, elevation: Floats, cell_width_m: float, cell_height_m: float) -> Self:
         """Fill `elevation`, whose outermost cells must be NaN, in place, and route over it."""
         fill_depressions(elevation)
-        distance = np.hypot(*(NEIGHBOURS * (cell_height_m, cell_width_m)).T)
-        self = cls(
-            elevation, np.zeros(elevation.shape, np.uint8), np.float32(1) / distance.astype("f4")
-        )
-        flat = np.zeros(elevation.shape, np.uint8)
-        self._each_strip(_steepest_descent, elevation, self.nearness, self.steepest, flat)
+        nearness = (1 / np.hypot(*(NEIGHBOURS * (cell_height_m, cell_width_m)).T)).astype("f4")
+        steepest, across, flat = (np.zeros(elevation.shape, np.uint8) for _ in range(3))
+        self = cls(elevation, steepest, across, nearness)
+        self._each_strip(_steepest_descent, elevation, nearness, steepest, flat)
         queue = np.empty(np.count_nonzero(flat), np.uint32)
-        _drain_flats(elevation.ravel(), flat.ravel(), self.offsets, self.steepest.ravel(), queue)
+        cells = elevation.ravel(), flat.ravel(), steepest.ravel(), across.ravel()
+        _drain_flats(*cells, self.offsets, queue)
         return self
 
     @cached_property
@@ -64,15 +66,15 @@ class Drainage:
         return steps
 
     def d8_cells(self) -> Cells:
-        """Return each cell's upslope cells, itself included, when all water takes the steepest way."""
+        """Count each cell's upslope cells, itself included, when water takes the steepest way."""
         cells = np.ones(self.filled.shape, np.uint32)
         self._route(self.steepest, _follow_steepest, self.steps, cells.ravel())
         return cells
 
     def multiple_flow_cells(self) -> Floats:
         """Like `d8_cells`, with water shared in proportion to slope^1.1 (Freeman, 1991)."""
-        receivers = np.zeros_like(self.steepest)
-        self._each_strip(_lower_neighbours, self.filled, self.steepest, receivers)
+        receivers = self.across.copy()
+        self._each_strip(_lower_neighbours, self.filled, receivers)
         cells = np.ones(self.filled.shape, np.float32)
         self._route(
             receivers, _spread, self.offsets, self.filled.ravel(), self.nearness, cells.ravel()
@@ -91,7 +93,7 @@ class Drainage:
         """Have each cell pass its water on once all of its donors have.
 
         Even and odd strips take turns, so no two threads touch the same cell and sums never depend
-        on the number of threads. After its first turn, a strip only takes up what crossed its edges.
+        on the number of threads. After its first turn, a strip takes up only what crossed to it.
         """
         waiting = np.zeros_like(receivers)
         self._each_strip(_count_donors, receivers, waiting)
@@ -119,7 +121,7 @@ class Drainage:
 
 
 @kernel
-def _around(above: Floats, here: Floats, below: Floats, west: int) -> tuple[np.float32, ...]:
+def _around(above: Any, here: Any, below: Any, west: int) -> tuple[Any, ...]:
     """Return the neighbours of `here[west + 1]`, in the order of `NEIGHBOURS`."""
     centre, east = west + 1, west + 2
     sides = here[east], below[centre], here[west], above[centre]
@@ -145,41 +147,45 @@ def _steepest_descent(
 
 
 @kernel
-def _drain_flats(filled: Floats, flat: Bytes, offsets: Ints, steepest: Bytes, queue: Cells) -> None:
-    """Point flat cells towards their nearest outlet, by a breadth-first search from the outlets."""
+def _drain_flats(
+    filled: Floats, flat: Bytes, steepest: Bytes, across: Bytes, offsets: Ints, queue: Cells
+) -> None:
+    """Point flat cells towards their nearest outlet, by a breadth-first search from the outlets.
+
+    `flat` goes from 1 to 2 or 3 as cells are reached: enough to tell one step from the next.
+    """
     count = 0
     for cell in range(len(flat)):
         if flat[cell]:
             for k in range(8):
                 other = np.uint64(cell + offsets[k])
-                if not flat[other] and filled[other] <= filled[cell]:
-                    steepest[cell], queue[count] = 1 << k, cell
-                    count += 1
-                    break
-    done = 0
-    while done < count:
+                across[cell] |= ((flat[other] == 0) & (filled[other] <= filled[cell])) << k
+            if across[cell]:
+                flat[cell], queue[count] = 2, cell
+                count += 1
+    for done in range(len(queue)):
+        here = queue[done]
+        ways, further = np.int64(across[here]), 5 - flat[here]
+        steepest[here] = ways & -ways
         for k in range(8):
             # Flat neighbours are level with each other, or the higher would not be flat.
-            other = np.uint64(queue[done] - offsets[k])
-            if flat[other] > steepest[other]:
-                steepest[other], queue[count] = 1 << k, other
+            other = np.uint64(here - offsets[k])
+            if flat[other] == 1:
+                flat[other], queue[count] = further, other
                 count += 1
-        done += 1
+            across[other] |= ((flat[other] == further) & (steepest[other] == 0)) << k
 
 
 @kernel
-def _lower_neighbours(
-    filled: Floats, steepest: Bytes, receivers: Bytes, top: int, bottom: int
-) -> None:
+def _lower_neighbours(filled: Floats, receivers: Bytes, top: int, bottom: int) -> None:
     for row in range(top, bottom):
-        above, here, below = filled[row - 1], filled[row], filled[row + 1]
-        ways, out = steepest[row], receivers[row]
+        above, here, below, out = filled[row - 1], filled[row], filled[row + 1], receivers[row]
         for column in range(len(here) - 2):
             heights = _around(above, here, below, column)
             lower = 0
             for k in range(8):
                 lower |= (heights[k] < here[column + 1]) << k
-            out[column + 1] = lower | ways[column + 1]
+            out[column + 1] |= lower
 
 
 @kernel
@@ -224,37 +230,39 @@ def _spread(
 ) -> bool:  # fmt: skip
     """Like `_follow_steepest`, for several receivers.
 
-    Cells are put in order first and share their water a batch at a time, so the powers vectorise.
+    Cells are put in order first and share their water in batches, so that the powers vectorise.
     """
-    ready = np.empty(stop - start + 1, np.uint32)
-    batch, shares = np.empty(_BATCH, np.uint32), np.empty((9, _BATCH), np.float32)
-    size, moved = 0, False
-    for index in range(first, last):
-        ready[0] = index
-        count = np.uint64(waiting[np.uint64(index)] == 0)
-        while count:
-            count -= np.uint64(1)
-            cell = batch[size] = ready[count]
-            waiting[cell], moved, size = _DONE, True, size + 1
-            ways = receivers[cell]
+    queue, shares = np.empty(stop - start + 1, np.uint32), np.empty((9, _BATCH), np.float32)
+    moved = False
+    for scanned in range(first, last, _SCAN):
+        # The queue is always written to and only sometimes grows, which needs no branch.
+        done = count = np.uint64(0)
+        for index in range(scanned, min(scanned + _SCAN, last)):
+            queue[count] = index
+            count += np.uint64(waiting[np.uint64(index)] == 0)
+        while done < count:
+            cell = queue[done]
+            done += np.uint64(1)
+            waiting[cell], ways = _DONE, receivers[cell]
             for k in range(8):
                 below, gives = cell + offsets[k], ways >> k & 1
                 left = waiting[np.uint64(below)] - gives
-                waiting[np.uint64(below)], ready[count] = left, below
-                ours = (below >= start) & ((below < index) | (below >= last) & (below < stop))
-                count += np.uint64(gives & (left == 0) & ours)
-            if size == _BATCH:
-                _share(batch, size, receivers, offsets, filled, nearness, shares, cells)
-                size = 0
-    _share(batch, size, receivers, offsets, filled, nearness, shares, cells)
+                waiting[np.uint64(below)], queue[count] = left, below
+                count += np.uint64(gives & (left == 0) & (below >= start) & (below < stop))
+        for head in range(0, np.int64(count), _BATCH):
+            batch = queue[head : min(head + _BATCH, int(np.int64(count)))]
+            _share(batch, receivers, offsets, filled, nearness, shares, cells)
+            moved = True
     return moved
 
 
 @kernel
 def _share(
-    batch: Cells, size: int, receivers: Bytes, offsets: Ints, filled: Floats, nearness: Floats,
+    batch: Cells, receivers: Bytes, offsets: Ints, filled: Floats, nearness: Floats,
     shares: Floats, cells: Floats,
 ) -> None:  # fmt: skip
+    """Hand on the water of cells that are in order. The last row of `shares` holds receivers."""
+    size = len(batch)
     for i in range(size):
         cell = batch[i]
         shares[8, i] = receivers[cell]
@@ -262,8 +270,8 @@ def _share(
             shares[k, i] = filled[cell] - filled[np.uint64(cell + offsets[k])]
     for k in range(8):
         for i in range(size):
-            # The floor gives a flat cell's one receiver a share.
-            slope = max(shares[k, i] * nearness[k], np.float32(1e-20))
+            # On a flat, every receiver gets the same tiny drop.
+            slope = max(shares[k, i], np.float32(1e-15)) * nearness[k]
             shares[k, i] = _power(slope) if np.int32(shares[8, i]) >> k & 1 else np.float32(0)
     for i in range(size):
         total = np.float32(1e-36)
@@ -281,11 +289,9 @@ def _share(
 @kernel
 def _power(x: np.float32) -> np.float32:
     """Return x^1.1 to float32's precision, in arithmetic that vectorises, as `**` does not."""
-    # A float's bits are roughly its logarithm, which gives a first guess at x^-0.1 for Newton.
-    guess = np.int32(
-        np.float32(1.17145e9) - np.float32(0.1) * np.float32(np.float32(x).view(np.int32))
-    )
-    root = np.int32(guess).view(np.float32)
+    # A float's bits are roughly its logarithm, which gives Newton a first guess at x^-0.1.
+    bits = np.float32(np.float32(x).view(np.int32))
+    root = np.int32(np.float32(1.17145e9) - np.float32(0.1) * bits).view(np.float32)
     for _ in range(3):
         fifth = root * root * root * root * root
         root *= np.float32(1.1) - np.float32(0.1) * x * fifth * fifth

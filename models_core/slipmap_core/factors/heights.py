@@ -31,6 +31,6 @@ def metres_per_unit(dem: Raster) -> tuple[float, tuple[str, ...]]:
     in_feet = too_steep or (dem.band.max or 0) > _HIGHEST_GROUND_M
     reading, other = ("feet", "m") if in_feet else ("metres", "ft")
     return foot if in_feet else 1, (
-        f"layer '{dem.layer_name}' has a CRS in feet and states no unit for its heights, which were "
-        f'read as {reading}; if that is wrong, so is every slope: set unit = "{other}" on the layer',
+        f"layer '{dem.layer_name}' has a CRS in feet and states no unit for its heights, which "
+        f'were read as {reading}; if that is wrong, so is every slope: set its unit = "{other}"',
     )

@@ -47,8 +47,8 @@ class Vegetation(LayerFactor):
         nir = _band(bench.sources, self.nir_layer or self.layer, self.nir, "nir")
         if red.path == nir.path:
             raise InputError(
-                f"factor '{self.name}' has one band of layer '{red.layer_name}' as both red and NIR; "
-                "set `red` and `nir`, or `nir_layer`, or give a finished NDVI as a plain factor"
+                f"factor '{self.name}' has one band of layer '{red.layer_name}' as both red and "
+                "NIR; set `red` and `nir`, or `nir_layer`, or give a finished NDVI as a plain factor"
             )
         _require_overlap([red, nir], bench.grid)
 
@@ -62,7 +62,7 @@ class Vegetation(LayerFactor):
 
 
 class LandUse(LayerFactor):
-    """Land use classified from an image's bands by maximum likelihood, with its held-out accuracy."""
+    """Land use classified from an image by maximum likelihood, with its held-out accuracy."""
 
     kind: Literal["land_use"] = "land_use"
     training: Reference = Field(description="Polygons or points, with a column of their classes.")
@@ -103,8 +103,8 @@ class LandUse(LayerFactor):
         if scarce := np.flatnonzero(counts < len(bands) + 2).tolist():
             listed = ", ".join(f"'{categories[index]}' has {counts[index]}" for index in scarce)
             raise InputError(
-                f"each class of layer '{table.layer_name}' needs {len(bands) + 2} cells of the image "
-                f"within the study area, but {listed}; draw more training areas, or merge classes"
+                f"each class of layer '{table.layer_name}' needs {len(bands) + 2} cells of the "
+                f"image in the study area, but {listed}; draw more areas, or merge classes"
             )
         signatures = Signatures.fit(pixels, classes, len(categories))
         accuracy = held_out_accuracy(pixels, classes, area, categories)

@@ -69,9 +69,10 @@ def held_out_accuracy(
     right, counts = guessed == classes, np.bincount(classes)
     chance = counts @ np.bincount(guessed, minlength=len(names)) / len(classes) ** 2
     shares = zip(names, np.bincount(classes, right) / counts, strict=True)
+    kappa = (right.mean() - chance) / (1 - chance)
     notes = (
-        f"Held-out accuracy {right.mean():.1%} (kappa {(right.mean() - chance) / (1 - chance):.2f}) "
-        f"on {len(classes):,} cells, leaving out whole training areas in {_FOLDS} folds.",
+        f"Held-out accuracy {right.mean():.1%} (kappa {kappa:.2f}) on {len(classes):,} cells, "
+        f"leaving out whole training areas in {_FOLDS} folds.",
         f"By class: {', '.join(f'{name} {share:.0%}' for name, share in shares)}.",
     )
     caution = f"That flatters the classes with only one training area: {', '.join(lone)}."

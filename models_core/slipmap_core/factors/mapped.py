@@ -1,4 +1,4 @@
-"""Factors that are already mapped, as a raster or as polygons, and only need putting on the grid."""
+"""Factors that are already mapped, as a raster or polygons, and only need putting on the grid."""
 
 import re
 from dataclasses import replace
@@ -101,7 +101,7 @@ class Mapped(LayerFactor):
 
 
 class Categorical(Mapped):
-    """Classes such as lithology, soil or land use: a raster of codes, or polygons with a column."""
+    """Classes such as lithology, soil or land use, as a raster of codes or as polygons."""
 
     kind: Literal["categorical"] = "categorical"
 

@@ -144,7 +144,7 @@ def _envelope(
             size = near
         hull[size], lifted[size] = column, height
         size += one
-    return np.int64(size)
+    return int(np.int64(size))
 
 
 @kernel

@@ -25,7 +25,7 @@ class Coverage:
 
     grid: Grid
     crossings: Ints
-    """Where outlines cross rows: one sorted integer for row, part and column. They pair into runs."""
+    """Where outlines cross rows, as sorted integers of row, part and column. Each pair is a run."""
     owners: Ints
     """The polygon that each part belongs to."""
 
@@ -36,7 +36,7 @@ class Coverage:
         crossings = [np.empty(0, np.int64)]
         for ring, start, end in segments(rings):
             (x0, y0), (x1, y1) = (_in_cells(points, grid) for points in (start, end))
-            # Measured from the upper end, so that neighbours agree on a shared edge to the last bit.
+            # Measured from the upper end, so that neighbours agree exactly on a shared edge.
             top, x_top = np.minimum(y0, y1), np.where(y0 < y1, x0, x1)
             first, stop = (_next_centre(y, grid.rows) for y in (top, np.maximum(y0, y1)))
             edge, step = repeats(stop - first)
@@ -58,7 +58,7 @@ class Coverage:
 
 
 def single_parts(geometries: Geometries) -> tuple[Geometries, Ints]:
-    """Return the points, lines and polygons in any geometries, and the index that each came from."""
+    """Return the points, lines and polygons in any geometries, and which one each came from."""
     parts, owners = np.asarray(geometries, object), np.arange(len(geometries))
     while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
         parts, index = shapely.get_parts(parts, return_index=True)

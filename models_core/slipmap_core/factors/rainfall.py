@@ -65,7 +65,7 @@ class Rainfall(Mapped):
             return [interpolate(places, amounts, neighbours, grid.within(window))]
 
         write_surfaces([path], grid, values, tick)
-        note = f"Interpolated from '{column}' at the nearest {neighbours} of {len(amounts):,} stations."
+        note = f"From '{column}' at the nearest {neighbours} of {len(amounts):,} stations."
         return self.describe(note, warnings=warnings)
 
 

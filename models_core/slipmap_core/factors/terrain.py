@@ -61,14 +61,14 @@ class Aspect(Derivative):
 
 
 class PlanCurvature(Derivative):
-    """Curvature across the slope (Zevenbergen and Thorne, 1987): spurs positive, hollows negative."""
+    """Curvature across the slope (Zevenbergen and Thorne, 1987): positive on spurs."""
 
     kind: Literal["plan_curvature"] = "plan_curvature"
     unit = "1/100 m"
 
 
 class ProfileCurvature(Derivative):
-    """Curvature down the slope (Zevenbergen and Thorne, 1987): convex negative, concave positive."""
+    """Curvature down the slope (Zevenbergen and Thorne, 1987): positive where concave."""
 
     kind: Literal["profile_curvature"] = "profile_curvature"
     unit = "1/100 m"

@@ -1,0 +1,134 @@
+"""Whatever its CRS, units and orientation, a DEM gives the true slope and aspect."""
+
+import numpy as np
+import pytest
+from affine import Affine
+from pyproj import CRS, Transformer
+
+from slipmap_core.errors import InputError
+from tests.factors.ground import NORTH, WEST, box, grid_of, raster, stack_of, vector, whole
+
+FOOT = 1200 / 3937
+
+
+def hillside(path, crs, lon, lat, cell, gradient=0.5, heights_per_metre=1.0, **options):
+    """Write ground that falls to the east, on cells of this shape around a place."""
+    x, y = Transformer.from_crs(4326, crs, always_xy=True).transform(lon, lat)
+    transform = Affine.translation(x, y) * cell * Affine.translation(-40, -30)
+    places = transform * np.meshgrid(np.arange(80) + 0.5, np.arange(60) + 0.5)
+    local = f"+proj=tmerc +lat_0={lat} +lon_0={lon} +datum=WGS84"
+    east, _ = Transformer.from_crs(crs, local, always_xy=True).transform(*places)
+    return raster(path, (1000 - gradient * east) * heights_per_metre, transform, crs, **options)
+
+
+def assert_true_ground(stack, gradient=0.5, turned=3):
+    slope, aspect = whole(stack)
+    rows, columns = (slice(side // 3, -side // 3) for side in slope.shape)
+    np.testing.assert_allclose(slope[rows, columns], np.degrees(np.arctan(gradient)), atol=0.15)
+    np.testing.assert_allclose(aspect[rows, columns], 90, atol=turned)
+
+
+@pytest.mark.parametrize(
+    ("crs", "lon", "lat", "cell", "chosen"),
+    [
+        ("EPSG:4326", 15.2, 61, Affine.scale(1 / 3600, -1 / 3600), "EPSG:32633"),
+        ("EPSG:4326", -79.1, -4, Affine.scale(1 / 3600, -1 / 3600), "EPSG:32717"),
+        ("EPSG:4326", 179.999, -17, Affine.scale(1 / 3600, -1 / 3600), "EPSG:32760"),
+        ("EPSG:3857", 15.2, 47, Affine.scale(30, -30), "EPSG:32633"),
+        ("EPSG:2263", -74, 40.7, Affine.scale(30, -30), "EPSG:32618"),
+        ("EPSG:2053", 29, -26, Affine.scale(10, -10), "EPSG:32735"),
+        ("EPSG:32633", 15, 45, Affine.scale(10, 10), "EPSG:32633"),
+        ("EPSG:32633", 15, 45, Affine.rotation(25) * Affine.scale(10, -10), "EPSG:32633"),
+        ("EPSG:5186", 127.2, 37.5, Affine.scale(10, -10), "EPSG:5186"),
+    ],
+    ids=["north", "south", "dateline", "mercator", "feet", "westing", "south-up", "rotated", "own"],
+)
+def test_any_dem_moves_to_true_metres(tmp_path, crs, lon, lat, cell, chosen):
+    stack = stack_of("slope", "aspect", dem=hillside(tmp_path / "dem.tif", crs, lon, lat, cell))
+    assert stack.grid.crs == chosen
+    assert_true_ground(stack)
+    assert stack.complete.count == pytest.approx(80 * 60, rel=0.05)
+
+
+@pytest.mark.parametrize("stated_in", ["spec", "file"])
+def test_a_stated_height_unit_is_honoured(tmp_path, stated_in):
+    units = ("ft",) if stated_in == "file" else ()
+    dem = hillside(
+        tmp_path / "dem.tif",
+        "EPSG:2263",
+        -74,
+        40.7,
+        Affine.scale(30, -30),
+        0.1,
+        1 / FOOT,
+        units=units,
+    )
+    stack = stack_of("slope", "aspect", dem=dem if units else {"layer": dem, "unit": "us-ft"})
+    assert_true_ground(stack, 0.1)
+    assert not stack.warnings
+
+
+@pytest.mark.parametrize(("per_metre", "reading"), [(1, "metres"), (1 / FOOT, "feet")])
+def test_unstated_heights_on_a_crs_in_feet_are_judged_aloud(tmp_path, per_metre, reading):
+    dem = hillside(
+        tmp_path / "dem.tif", "EPSG:2263", -74, 40.7, Affine.scale(30, -30), 0.5, per_metre
+    )
+    stack = stack_of("slope", "aspect", dem=dem)
+    assert_true_ground(stack)
+    assert f"read as {reading}" in stack.warnings[0]
+
+
+def test_a_metric_dem_keeps_its_very_grid_and_values(tmp_path, heights):
+    grid = grid_of(*heights.shape, 28.5549, 30.1).model_copy(update={"west": 499_999.123456})
+    stack = stack_of("elevation", dem=raster(tmp_path / "dem.tif", heights, grid.transform))
+    assert stack.grid == grid
+    np.testing.assert_array_equal(whole(stack)[0], heights)
+
+
+def test_the_user_may_set_the_crs_and_the_cell_size(tmp_path):
+    dem = hillside(tmp_path / "dem.tif", "EPSG:32633", 13.3, 47.5, Affine.scale(10, -10))
+    coarser = stack_of("slope", "aspect", dem=dem, cell_size_m=25)
+    assert (coarser.grid.crs, coarser.grid.shape) == ("EPSG:32633", (24, 32))
+    assert_true_ground(coarser)
+    moved = stack_of("slope", "aspect", dem=dem, crs="EPSG:31287", cell_size_m=4)
+    assert (moved.grid.crs, moved.grid.cell_width_m) == ("EPSG:31287", 4)
+    assert_true_ground(moved)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"crs": "EPSG:4326"}, "not in metres"),
+        ({"crs": "EPSG:2263"}, "not in metres"),
+        ({"crs": "EPSG:3857"}, "false slopes"),
+        ({"crs": "nonsense"}, "not a CRS"),
+        ({"cell_size_m": 0.01}, "past the limit of 1,000,000,000 cells"),
+    ],
+)
+def test_a_grid_that_would_mislead_or_not_fit_is_refused(tmp_path, heights, settings, message):
+    with pytest.raises(InputError, match=message):
+        stack_of("slope", dem=raster(tmp_path / "dem.tif", heights[:50, :50]), **settings)
+
+
+def test_a_wide_region_gets_a_projection_of_its_own_and_the_globe_none(tmp_path):
+    ground = np.random.default_rng(0).random((20, 60))
+    region = raster(tmp_path / "region.tif", ground, Affine(0.5, 0, 70, 0, -0.5, 37), "EPSG:4326")
+    assert (
+        "Azimuthal"
+        in CRS(stack_of("elevation", dem=region).grid.crs).coordinate_operation.method_name
+    )
+    globe = raster(tmp_path / "globe.tif", ground, Affine(6, 0, -180, 0, -9, 90), "EPSG:4326")
+    with pytest.raises(InputError, match=r"'globe\.tif'.*clip it"):
+        stack_of("elevation", dem=globe)
+
+
+def test_without_a_dem_the_first_raster_gives_the_grid(tmp_path):
+    soil = {
+        "kind": "categorical",
+        "layer": vector(tmp_path / "soil.gpkg", [box(0, 0, 9, 9)], soil=["clay"]),
+    }
+    rain = raster(tmp_path / "rain.tif", np.full((3, 4), 0.5), Affine(30, 0, WEST, 0, -30, NORTH))
+    stack = stack_of(soil, {"kind": "raster", "layer": rain})
+    assert (stack.grid, stack.elevation) == (grid_of(3, 4, 30), None)
+    with pytest.raises(InputError, match="no layer gives a grid"):
+        stack_of(soil)
