@@ -7,16 +7,16 @@ import numpy as np
 
 from slipmap_core.arrays import Doubles, Floats, Mask
 from slipmap_core.compiled import exact_kernel
-from slipmap_core.lanes import LANES, clip, load_some, maximum, store_some
+from slipmap_core.lanes import LANES, Lanes, clip, inlined, load_some, maximum, store_some
 from slipmap_core.models.encoding import Encoding
 from slipmap_core.models.model import Array, Trained
-from slipmap_core.models.training import Rows, Training
+from slipmap_core.models.thinning import MEMBER_ROWS, some_rows
+from slipmap_core.models.training import Training
 from slipmap_core.progress import Tick
 
-MEMBER_ROWS = 40_000
-"""The most rows that a member learns from. Beyond it each member draws its own."""
 TERMS = 6
 """A cubic spline on five knots has six free numbers beside its constant."""
+_TILE = 512
 _NEWTON_STEPS = 50
 _SETTLED = 1e-7
 """A step that promises to lower the mean log loss by less than this is the last."""
@@ -27,28 +27,38 @@ def sigmoid(log_odds: Floats) -> Floats:
     return 0.5 + 0.5 * np.tanh(0.5 * log_odds)
 
 
+@inlined
+def _cube(past_knot: Lanes) -> Lanes:
+    past_knot = maximum(past_knot, 0.0)
+    return past_knot * past_knot * past_knot
+
+
 @exact_kernel
 def _add_terms(inputs: Floats, spans: Floats, coefficients: Floats, sums: Floats) -> None:
     """Add each input's terms, times `coefficients` (members, inputs, TERMS), to `sums`."""
-    for cell in range(0, inputs.shape[1], LANES):
-        for member in range(len(sums)):
-            total = load_some(sums, (member, cell))
-            for column in range(len(inputs)):
-                value, gain = load_some(inputs, (column, cell)), spans[column, 1]
-                if gain == 0:
-                    total += value * coefficients[member, column, 0]
-                    continue
-                # The knots are at -2, -1, 0, 1 and 2. Each inner one starts a further cubic.
-                at = clip((value - spans[column, 0]) * gain, -2.0, 2.0)
-                before, past, after = maximum(-1.0 - at, 0), maximum(at, 0), maximum(at - 1.0, 0)
+    for first in range(0, inputs.shape[1], _TILE):
+        cells = range(first, min(first + _TILE, inputs.shape[1]), LANES)
+        for column in range(len(inputs)):
+            middle, gain = spans[column, 0], spans[column, 1]
+            for member in range(len(sums)):
                 own = coefficients[member, column]
-                total += (
-                    at * (own[0] + at * (own[1] + at * own[2]))
-                    + before * before * before * own[3]
-                    + past * past * past * own[4]
-                    + after * after * after * own[5]
-                )
-            store_some(sums, (member, cell), total)
+                line, square, cube = own[0], own[1], own[2]
+                left, centre, right = own[3], own[4], own[5]
+                for cell in cells:
+                    value, total = (
+                        load_some(inputs, (column, cell)),
+                        load_some(sums, (member, cell)),
+                    )
+                    if gain == 0:
+                        total += value * line
+                    else:
+                        # The knots are at -2, -1, 0, 1 and 2. Each inner one starts a new cubic.
+                        at = clip((value - middle) * gain, -2.0, 2.0)
+                        total += at * (line + at * (square + at * cube))
+                        total += (
+                            left * _cube(-1.0 - at) + centre * _cube(at) + right * _cube(at - 1.0)
+                        )
+                    store_some(sums, (member, cell), total)
 
 
 def _curves(inputs: Floats, span: Floats, coefficients: Floats) -> Floats:
@@ -124,14 +134,6 @@ def _ridge_logistic(design: Floats, landslide: Mask, penalty: float, start: Doub
             return weights - step
         weights, cost = weights - step, lowered
     return weights
-
-
-def some_rows(rows: Rows, limit: int, rng: np.random.Generator) -> Rows:
-    """Return the rows, or a random `limit` of them."""
-    if len(rows.landslide) <= limit:
-        return rows
-    chosen = np.sort(rng.choice(len(rows.landslide), limit, replace=False))
-    return Rows(rows.values.take(chosen, axis=1), rows.landslide[chosen])
 
 
 def fit_additive(

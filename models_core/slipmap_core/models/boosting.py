@@ -5,9 +5,10 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from slipmap_core.models.additive import MEMBER_ROWS, sigmoid, some_rows
+from slipmap_core.models.additive import sigmoid
 from slipmap_core.models.bins import Bins
 from slipmap_core.models.model import Model
+from slipmap_core.models.thinning import MEMBER_ROWS, some_rows
 from slipmap_core.models.training import Training
 from slipmap_core.models.tree_walk import MAX_TREES, STEP, tree_steps
 from slipmap_core.models.trees import LeafRows, TrainedTrees, TreeRows, tree_grower

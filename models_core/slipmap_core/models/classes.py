@@ -61,7 +61,7 @@ def _intervals(breaks: Iterable[float]) -> Classes:
 
 
 def _intervals_within(ordered: Floats, breaks: Iterable[float]) -> Classes:
-    return _intervals(edge for edge in breaks if edge < ordered[-1])
+    return _intervals(edge for edge in breaks if np.float32(edge) < ordered[-1])
 
 
 class Quantiles(Settings):
@@ -83,7 +83,7 @@ class EqualIntervals(Settings):
 
     def cut(self, variable: Variable, ordered: Floats) -> Classes:
         ends = np.linspace(float(ordered[0]), float(ordered[-1]), self.classes + 1)
-        return _intervals_within(ordered, ends[1:-1].astype(np.float32))
+        return _intervals_within(ordered, ends[1:-1])
 
 
 class NaturalBreaks(Settings):
@@ -93,8 +93,8 @@ class NaturalBreaks(Settings):
     classes: ClassCount = 7
 
     def cut(self, variable: Variable, ordered: Floats) -> Classes:
-        counts, edges = np.histogram(ordered.astype(np.float64), _HISTOGRAM_BINS)
-        return _intervals_within(ordered, natural_breaks(counts, edges, self.classes))
+        counts, edges = np.histogram(ordered.astype(np.float64) - ordered[0], _HISTOGRAM_BINS)
+        return _intervals_within(ordered, ordered[0] + natural_breaks(counts, edges, self.classes))
 
 
 class GivenBreaks(Settings):

@@ -1,8 +1,8 @@
 """How factor values become a model's inputs, and how inputs read in the factors' own units."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Literal
 
 import numpy as np
@@ -19,6 +19,7 @@ from slipmap_core.settings import Record, Settings
 from slipmap_core.variables import Variable
 
 MIN_CATEGORY_ROWS = 5
+_TILE = 512
 _RUN_VALUES = 1 << 17
 """Inputs encoded at a time: half a megabyte, which stays in the processor's cache."""
 
@@ -33,13 +34,18 @@ class Column(Record):
     category: int = 0
     classes: Classes | None = None
     levels: tuple[float, ...] = ()
+    seen: tuple[int, ...] = Field((), description="The classes that a level may be read as.")
 
     @classmethod
-    def of_classes(cls, factor: int, classes: Classes, levels: Doubles) -> "Column":
+    def of_classes(
+        cls, factor: int, classes: Classes, levels: Doubles, seen: Iterable[int] = ()
+    ) -> "Column":
         """Return the column that gives each class its level."""
         form: Literal["intervals", "categories"]
         form = "categories" if classes.edges is None else "intervals"
-        return cls(factor=factor, form=form, classes=classes, levels=tuple(levels))
+        return cls(
+            factor=factor, form=form, classes=classes, levels=tuple(levels), seen=tuple(seen)
+        )
 
     def invert(self, encoded: float) -> float:
         """Undo the encoding: a value in the factor's unit, a sine or cosine, or a category's share.
@@ -79,7 +85,12 @@ class Encoding(Record):
 
         The inputs stay in the cache, and 200 categories take no more memory than two.
         """
-        return np.concatenate([score_inputs(run) for run in self._runs(values)], axis=-1)
+        runs = map(score_inputs, self._runs(values))
+        first = next(runs)
+        scores, end = np.empty((*first.shape[:-1], values.shape[1]), first.dtype), 0
+        for run in chain([first], runs):
+            scores[..., end : (end := end + run.shape[-1])] = run
+        return scores
 
     def extremes(self, values: Floats) -> Floats:
         """Return the lowest and highest of each input over some cells, shaped (width, 2)."""
@@ -101,7 +112,8 @@ class Encoding(Record):
 
     def _runs(self, values: Floats) -> Iterator[Floats]:
         values, cells = np.ascontiguousarray(values, np.float32), values.shape[1]
-        run = max(_RUN_VALUES // max(self.width, 16) // 512, 2) * 512
+        # An odd number of tiles: rows a power of two apart would crowd the same lines of the cache.
+        run = _TILE * (max(_RUN_VALUES // max(self.width, 16) // _TILE, 2) | 1)
         for start in range(0, max(cells, 1), run):
             yield self._encode(values, start, min(run, cells - start))
 
@@ -137,7 +149,7 @@ def _label(variable: Variable, column: Column) -> str:
 def _reading(variable: Variable, inputs: list[tuple[Column, float]]) -> str:
     column, encoded = inputs[0]
     if column.classes is not None:
-        nearest = int(np.abs(np.array(column.levels) - encoded).argmin())
+        nearest = min(column.seen, key=lambda number: abs(column.levels[number] - encoded))
         return f"weighted like its class '{column.classes.labels[nearest]}'"
     if variable.scale == "categorical":
         share, category = max((own.invert(value), own.category) for own, value in inputs)
@@ -211,9 +223,10 @@ class Inputs(Settings):
         columns = []
         for factor, found in enumerate(evidence):
             levels, lowest = (found.ratios(), -1) if self.kind == "fr" else (found.weights(), 0)
-            low, high = levels[found.seen].min(), levels[found.seen].max()
+            seen = np.flatnonzero(found.seen)
+            low, high = levels[seen].min(), levels[seen].max()
             if high > low:
                 scaled = np.interp(levels, (low, high), (lowest, 1))
-                columns.append(Column.of_classes(factor, found.classes, scaled))
+                columns.append(Column.of_classes(factor, found.classes, scaled, seen))
         notes = class_notes(evidence)
         return Encoding(variables=training.variables, columns=tuple(columns), notes=notes)

@@ -5,9 +5,9 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from slipmap_core.models.additive import some_rows
 from slipmap_core.models.bins import Bins
 from slipmap_core.models.model import Model
+from slipmap_core.models.thinning import some_rows
 from slipmap_core.models.training import MEMBERS, Training
 from slipmap_core.models.tree_walk import MAX_TREES, STEP, tree_steps
 from slipmap_core.models.trees import LeafRows, TrainedTrees, TreeRows, tree_grower
@@ -27,16 +27,21 @@ class Forest(Model):
         le=MEMBERS * MAX_TREES,
         description="Trees in all, shared evenly among the five members and rounded up.",
     )
-    leaves: int = Field(
-        64, ge=2, le=512, description="The most leaves on a tree. Mapping time grows with them."
+    leaves: int | None = Field(
+        None,
+        ge=2,
+        le=512,
+        description="The most leaves on a tree; mapping time grows with them. By default one per "
+        "100 training rows, from 32 to 128.",
     )
     leaf_rows: LeafRows = 5
     tree_rows: TreeRows = 2000
 
     def learn(self, training: Training, rng: np.random.Generator, tick: Tick) -> TrainedTrees:
         bins = Bins.fit(training.variables, training.rows)
+        most = self.leaves or min(max(len(training.rows.landslide) // 100, 32), 128)
         grow = tree_grower(
-            rng, max_features="sqrt", max_leaf_nodes=self.leaves, min_samples_leaf=self.leaf_rows
+            rng, max_features="sqrt", max_leaf_nodes=most, min_samples_leaf=self.leaf_rows
         )
         each = -(-self.trees // len(training.members))
         members = []

@@ -16,6 +16,7 @@ from slipmap_core.settings import Record
 
 FORMAT_VERSION = 1
 _HEADER = "record.json"
+_UNREADABLE = (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error)
 
 Stored = TypeVar("Stored", bound=BaseModel)
 
@@ -76,7 +77,7 @@ def load_arrays(path: Path, record_type: type[Stored]) -> Stored:
                 if name != _HEADER
             }
         return record_type.model_validate(header["record"], context=arrays)
-    except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+    except _UNREADABLE as error:
         raise InputError(
             f"'{path.name}' is missing, damaged or not slipmap's; restore the file, or run the "
             "experiment again"
