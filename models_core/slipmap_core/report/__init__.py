@@ -1,0 +1,1 @@
+"""One self-contained page that says what a run found, and its tables as CSV."""
