@@ -12,12 +12,12 @@ from PIL import Image
 
 from slipmap_core.analyses.analysis import Analysis, Answer, run_analysis
 from slipmap_core.analyses.explain import ExplainAnswer, Place
-from slipmap_core.analyses.kinds import AnyAnalysis
 from slipmap_core.errors import InputError
 from slipmap_core.inputs.reference import LayerReference, rewrite_references
 from slipmap_core.options import (
     FACTOR_OPTIONS,
     ROLES,
+    analysis_from,
     merged,
     parse_spec,
     spec_from_options,
@@ -139,7 +139,7 @@ class Result:
         """
         own = {"after" if kind == "change" else "map": self.folder}
         runs = {key: str(run) for key, run in (own | settings).items() if key in (*own, "before")}
-        spec = validated(AnyAnalysis, {"kind": kind, **settings, **runs})
+        spec = analysis_from({"kind": kind, **settings, **runs})
         with tempfile.TemporaryDirectory() as scratch:
             return cast("Answer", perform(spec, Path(out or scratch)))
 

@@ -16,6 +16,7 @@ from slipmap_core.mapping.summary import MapSummary
 from slipmap_core.progress import Progress, Tick, part, silent, stage
 from slipmap_core.provenance import LayerRecord, Provenance, StoredModel
 from slipmap_core.publishing import publishing
+from slipmap_core.report.page import write_report
 from slipmap_core.scores import Scores
 from slipmap_core.spec import ExperimentSpec
 from slipmap_core.spreadsheet import write_csv
@@ -51,6 +52,7 @@ def run_experiment(
         _write_samples(study, findings, draft)
         scores.save(draft)
         record.save(draft)
+        write_report(draft, scores, record)
     progress("done", 1)
     return scores
 

@@ -66,7 +66,8 @@ class Findings:
                 if isinstance(trained, TrainedAnfis)
             },
         )
-        notes = [note for one in (*self.models, *maps.values()) for note in one.notes]
+        notes = [note for model in self.models for note in model.notes]
+        notes += [note for summary in maps.values() for note in summary.notes]
         warnings = [*cautions(scores), *study.warnings, *self._fewer_folds(), *notes]
         return scores.model_copy(update={"warnings": tuple(dict.fromkeys(warnings))})
 

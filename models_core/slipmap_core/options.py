@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from slipmap_core.analyses.analysis import Analysis
+from slipmap_core.analyses.kinds import AnyAnalysis
 from slipmap_core.errors import InputError
 from slipmap_core.spec import ExperimentSpec
 
@@ -59,6 +61,10 @@ def with_setting(spec: Mapping[str, Any], path: str, text: str) -> dict[str, Any
     for key in reversed(path.split(".")):
         value = {key: value}
     return _overlaid(spec, value)
+
+
+def analysis_from(given: Mapping[str, Any]) -> Analysis:
+    return validated(AnyAnalysis, given)  # type: ignore[type-abstract]
 
 
 def validated(shape: type[Spec], given: Any) -> Spec:

@@ -21,6 +21,7 @@ from slipmap_core.mapping.scoring import write_map
 from slipmap_core.progress import Progress, silent, stage
 from slipmap_core.provenance import LayerRecord, Provenance
 from slipmap_core.publishing import publishing
+from slipmap_core.report.page import write_map_report
 from slipmap_core.scores import MapScores
 from slipmap_core.spec import ExperimentSpec, MapSpec
 from slipmap_core.spreadsheet import write_csv
@@ -44,6 +45,7 @@ def run_map(
         stored.copy_to(draft, space)
         scores.save(draft)
         record.save(draft)
+        write_map_report(draft, scores, record)
     progress("done", 1)
     return scores
 

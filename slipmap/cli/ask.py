@@ -18,10 +18,9 @@ def _ask(
     out: Path | None = None,
     **settings: Any,
 ) -> None:
-    from slipmap_core.analyses.kinds import AnyAnalysis
-    from slipmap_core.options import validated
+    from slipmap_core.options import analysis_from
 
-    execute(validated(AnyAnalysis, {"kind": kind, **settings}), show, out, server, as_json)
+    execute(analysis_from({"kind": kind, **settings}), show, out, server, as_json)
 
 
 # Negative coordinates look like options.

@@ -44,7 +44,7 @@ def show_layer(info: LayerInfo) -> None:
             (
                 [number, band.name, band.data_type, f"{band.valid_cells:,}"]
                 + [_number(value) for value in (band.min, band.max, band.nodata)]
-                + [band.codes and len(band.codes)]
+                + [len(band.codes) if band.codes else ""]
                 for number, band in enumerate(info.bands, 1)
             ),
         )

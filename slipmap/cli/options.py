@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Decorator = Callable[[Callable[..., Any]], Any]
 
 
-class _Layer(click.ParamType):
+class _Layer(click.ParamType[Any]):
     """A file or, with --server, a layer's name. `geology.shp:unit` also picks a column."""
 
     name = "file"

@@ -16,12 +16,11 @@ from slipmap import schemas
 from slipmap.client.connection import Collection, Connection, ServerError
 from slipmap.schemas import Job, Key, KeySpec, NewKey
 from slipmap_core.analyses.analysis import Analysis
-from slipmap_core.analyses.kinds import AnyAnalysis
 from slipmap_core.catalogue import Catalogue
 from slipmap_core.errors import InputError
 from slipmap_core.inputs.importing import bundle
 from slipmap_core.inputs.reference import referenced_layers, rewrite_references
-from slipmap_core.options import validated
+from slipmap_core.options import analysis_from, validated
 from slipmap_core.progress import Progress, silent
 from slipmap_core.publishing import publishing
 from slipmap_core.spec import ExperimentSpec, MapSpec
@@ -110,10 +109,8 @@ class Client:
     def submit(self, spec: AnySpec) -> Job:
         """Start an experiment, a map or an analysis on layers that the server has."""
         spec = _typed(spec)
-        items = {ExperimentSpec: self.experiments, MapSpec: self.maps}.get(
-            type(spec), self.analyses
-        )
-        return self._connection.call(Job, "POST", items.path, json=spec.model_dump(mode="json"))
+        path = {ExperimentSpec: "/experiments", MapSpec: "/maps"}.get(type(spec), "/analyses")
+        return self._connection.call(Job, "POST", path, json=spec.model_dump(mode="json"))
 
     def wait(
         self, job: Job | str, progress: Progress = silent, timeout: float | None = None
@@ -196,5 +193,5 @@ def _typed(spec: AnySpec) -> ExperimentSpec | MapSpec | Analysis:
     if not isinstance(spec, Mapping):
         return spec
     if "kind" in spec:
-        return validated(AnyAnalysis, spec)
+        return analysis_from(spec)
     return validated(MapSpec, spec) if "experiment" in spec else validated(ExperimentSpec, spec)

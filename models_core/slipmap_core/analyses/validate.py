@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from slipmap_core.analyses.analysis import Analysis, Answer, Run
+from slipmap_core.analyses.analysis import Analysis, Answer
 from slipmap_core.arrays import Floats
 from slipmap_core.errors import InputError
 from slipmap_core.evaluation.auc import Placements, estimate
@@ -55,7 +55,7 @@ class Validate(Analysis):
     """How well a map, made here or uploaded, ranks the landslides of a newer inventory."""
 
     kind: Literal["validate"] = "validate"
-    map: Run | None = None
+    map: Text | None = Field(None, description="A finished run's id or, locally, its folder.")
     raster: Reference | None = Field(None, description="Scores or classes, in place of `map`.")
     lowest_is_worst: bool = Field(False, description="For a raster such as a factor of safety.")
     inventory: Reference = Field(description="Any that the map was trained on are left out.")

@@ -1,12 +1,13 @@
 """How much of each municipality, road or school lies in each class."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import Field
 
 from slipmap_core.analyses.analysis import Analysis, Answer, Run
 from slipmap_core.ground import Workspace
+from slipmap_core.inputs.layer import GeometryKind
 from slipmap_core.inputs.reference import Reference, Text
 from slipmap_core.mapping.published import Published
 from slipmap_core.mapping.zones import Zones, write_zones
@@ -27,7 +28,7 @@ class SumByZones(Analysis):
 
     def answer(self, space: Workspace, folder: Path, tick: Tick) -> ZonesAnswer:
         classes = space.file(self.map, "classes.tif")
-        grid, kinds = Published.open(classes).grid, ("polygon", "line", "point")
+        grid, kinds = Published.open(classes).grid, get_args(GeometryKind)
         features = space.sources(self, None).features(self.zones, grid, kinds)
         zones = write_zones(classes, features, folder, self.name_column, tick)
         return ZonesAnswer(**dict(zones), warnings=features.warnings)

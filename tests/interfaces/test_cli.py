@@ -1,0 +1,147 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.runs.files import rewritten
+
+pytestmark = pytest.mark.xdist_group("interfaces")
+
+DEM_FACTORS = {"elevation", "slope", "aspect", "plan_curvature", "profile_curvature"}
+DEM_FACTORS |= {"twi", "spi", "sti", "distance_to_streams"}
+
+
+@pytest.fixture(scope="module")
+def files(small):
+    return ["--dem", small.dem, "--inventory", small.inventory, "--boundary", small.boundary]
+
+
+@pytest.fixture(scope="module")
+def results(cli, files, small, tmp_path_factory):
+    out = tmp_path_factory.mktemp("results")
+    extra = ["--factor", small.rainfall, "--categorical", f"{small.geology}:rock"]
+    return out, cli("run", *files, *extra, "--model", "logistic", "--model", "gam", "--out", out)
+
+
+def test_help_imports_nothing_slow():
+    script = "import sys, slipmap.cli; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"numpy", "pydantic", "httpx", "rich"} & set(loaded)
+
+
+def test_a_run_ends_with_its_scores(results):
+    out, printed = results
+    for model in json.loads((out / "scores.json").read_text())["models"]:
+        line = next(line for line in printed.stdout.splitlines() if model["name"] in line)
+        assert f"{model['auc']:.3f}" in line
+    assert "120 of 120 landslides used" in printed.stdout
+
+
+def test_a_map_is_redone_from_another_folder_and_compared(
+    cli, results, small, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    rewritten(small.rainfall, tmp_path / "wet=1.tif", lambda rain: rain + 200)
+    cli("map", results[0], "--replace", "rainfall=wet=1.tif", "--out", "wet")
+    assert "changed class" in cli("change", results[0], "wet", "--out", "change").stdout
+    assert json.loads((tmp_path / "change/result.json").read_text())["raised_km2"] > 0
+
+
+def test_each_question_about_a_map_is_answered(cli, results, small, tmp_path):
+    x, y = small.grid.west + 1200, small.grid.north - 1200
+    assert "rainfall" in cli("explain", results[0], x, y).stdout
+    assert "very high" in cli("zones", results[0], small.geology).stdout
+    assert "very high" in cli("polygons", results[0], "--out", tmp_path).stdout
+    checked = cli("validate", "--raster", small.law, "--inventory", small.inventory, "--json")
+    assert json.loads(checked.stdout)["auc"] > 0.75
+    assert "off the map" in cli("explain", results[0], "-79.1", "-3.9", code=2).stderr
+
+
+def test_factors_are_written_one_to_a_file(cli, small, tmp_path):
+    cli("factors", "--dem", small.dem, "--distance-to", small.faults, "--out", tmp_path)
+    assert {file.stem for file in tmp_path.glob("*.tif")} == DEM_FACTORS | {"distance_to_faults"}
+
+
+def test_a_file_is_inspected(cli, small):
+    assert json.loads(cli("inspect", small.dem, "--json").stdout)["valid_cells"] == 120 * 120
+    assert "120 points" in cli("inspect", small.inventory).stdout
+
+
+def test_methods_are_listed_with_their_settings(cli):
+    assert "anfis-gwo" in cli("methods").stdout
+    assert "population" in cli("methods", "gwo").stdout
+    assert "choose from" in cli("methods", "nothing", code=2).stderr
+
+
+def test_a_dry_run_writes_nothing_and_fails_on_a_problem(cli, files, tmp_path):
+    assert "120 x 120 cells" in cli("run", *files, "--dry-run", "--out", tmp_path / "out").stdout
+    broken = cli("run", *files, "--factor", "a.tif", "--factor", "b.tif", "--dry-run", code=2)
+    assert broken.stdout.count("Problem:") == 2
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("fault", ["missing", "unreadable", "elsewhere"])
+def test_a_bad_input_gives_one_plain_message(cli, small, tmp_path, fault):
+    bad = tmp_path / "slides.csv"
+    if fault == "elsewhere":
+        bad.write_text("x,y\n100000,200000\n100100,200100\n")
+    elif fault == "unreadable":
+        bad = tmp_path / "slides.gpkg"
+        bad.write_bytes(small.inventory.read_bytes()[:300])
+    printed = cli("run", "--dem", small.dem, "--inventory", bad, "--out", tmp_path / "out", code=2)
+    assert printed.output.startswith("Error: ")
+    assert bad.name in printed.stderr
+    assert printed.output.count("\n") == 1
+
+
+def test_a_name_cannot_steer_the_terminal(cli, small, tmp_path):
+    odd = shutil.copyfile(small.dem, tmp_path / "[red]\x1b[2Jdem.tif")
+    printed = cli("inspect", odd).output
+    assert "[red]" in printed
+    assert "\x1b" not in printed
+
+
+def test_a_server_gives_the_same_pixels_and_keeps_the_job(
+    cli, results, files, small, embedded, tmp_path
+):
+    def remote(*words, **options):
+        return cli(
+            *words, "--server", embedded.url, SLIPMAP_DATA_DIR=str(embedded.data_dir), **options
+        )
+
+    layer = json.loads(
+        remote("layers", "upload", small.rainfall, "--name", "rain/2", "--json").stdout
+    )
+    assert "rain/2" in remote("layers", "list").stdout
+    extra = ["--factor", "rain/2", "--categorical", f"{small.geology}:rock"]
+    printed = remote(
+        "run", *files, *extra, "--model", "logistic", "--model", "gam", "--out", tmp_path
+    )
+    for name in ("susceptibility.tif", "classes.tif", "samples.csv"):
+        assert (tmp_path / name).read_bytes() == (results[0] / name).read_bytes()
+
+    job = printed.stdout.split()[-1]
+    assert job in remote("jobs", "list", "--kind", "experiment").stdout
+    assert "report.html" in remote("jobs", "show", job).stdout
+    remote("jobs", "download", job, "map.png", "--out", tmp_path / "one")
+    assert (tmp_path / "one/map.png").read_bytes() == (tmp_path / "map.png").read_bytes()
+    assert job in remote("layers", "delete", layer["id"], code=2).stderr
+    remote("jobs", "delete", job)
+    remote("layers", "delete", "rain/2")
+    assert (
+        "nowhere.tif"
+        in remote("run", *files, "--factor", "nowhere.tif", "--out", tmp_path, code=2).stderr
+    )
+
+
+def test_the_demo_leaves_a_result_that_the_server_then_has(new_stack, tmp_path):
+    stack = new_stack()
+    printed = stack.cli("demo", "--out", tmp_path)
+    assert printed.returncode == 0, printed.stderr
+    assert "synthetic" in printed.stdout
+    assert str(tmp_path / "map.png") in printed.stdout
+    (experiment,) = stack.start().api.json("/v1/experiments")["items"]
+    served = stack.api.get(f"/v1/jobs/{experiment['id']}/files/map.png")
+    assert served.content == (tmp_path / "map.png").read_bytes()

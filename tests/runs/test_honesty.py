@@ -1,0 +1,133 @@
+"""Held-out scores must not flatter, and the run must say when its data might."""
+
+import numpy as np
+import pytest
+from scipy.ndimage import distance_transform_edt, gaussian_filter
+
+from slipmap import InputError
+from slipmap_core.models.kinds import model_names
+from tests.runs.files import auc_from_samples, columns, pixels, rewritten, write_points
+
+pytestmark = pytest.mark.xdist_group("runs")
+
+
+@pytest.fixture
+def no_signal(valley, tmp_path):
+    """Landslides placed at random, and 150 classes of noise that a leak would learn by heart."""
+    rng, grid = np.random.default_rng(0), valley.grid
+    x, y = grid.centres(rng.choice(grid.size, 400, replace=False))
+    codes = rng.integers(1, 151, grid.shape).astype(np.int16)
+    noise = rewritten(valley.geology_raster, tmp_path / "noise.tif", lambda _: codes)
+    return {
+        "inventory": write_points(tmp_path / "random.csv", x=x, y=y),
+        "dem": valley.dem,
+        "factors": [{"kind": "slope"}, {"kind": "aspect"}],
+        "categorical": [noise],
+        "boundary": None,
+    }
+
+
+def test_random_landslides_score_as_chance_for_every_model(run, no_signal):
+    models = [name for name in model_names() if not name.endswith("-paper")]
+    scores = run(**no_signal, models=models).scores
+    # The standard error of each AUC is 0.02.
+    assert {m.name: m.auc for m in scores.models} == dict.fromkeys(
+        models, pytest.approx(0.5, abs=0.06)
+    )
+    assert any("little better than chance" in warning for warning in scores.warnings)
+
+
+@pytest.mark.parametrize("preset", ["chen2019", "moayedi2019"])
+def test_random_landslides_score_as_chance_under_a_preset_unless_it_leaks(run, no_signal, preset):
+    def mean_aucs(weights_from, repeats):
+        scores = run(
+            **no_signal,
+            models=[],
+            preset={"kind": preset, "weights_from": weights_from},
+            validation={"kind": "split", "repeats": repeats},
+        ).scores
+        assert scores.protocol.leaked == any("leaked" in warning for warning in scores.warnings)
+        return np.array([np.mean(model.repeat_aucs) for model in scores.models])
+
+    assert mean_aucs("training", 3) == pytest.approx(0.5, abs=0.06)
+    assert mean_aucs("all", 1).mean() > 0.58
+
+
+def test_a_model_that_remembers_places_is_caught(run, valley, tmp_path):
+    rng, grid = np.random.default_rng(0), valley.grid
+    centres = rng.uniform(10, 190, (30, 2)).repeat(10, axis=0) + rng.normal(0, 3, (300, 2))
+    x, y = grid.centres(centres.astype(int) @ [grid.columns, 1])
+    smooth = [gaussian_filter(rng.normal(size=grid.shape), 12).astype("f4") for _ in range(5)]
+    scores = run(
+        dem=None,
+        boundary=None,
+        categorical=[],
+        inventory=write_points(tmp_path / "clusters.csv", x=x, y=y),
+        factors=[
+            rewritten(valley.rainfall, tmp_path / f"noise{n}.tif", lambda _, n=n: smooth[n])
+            for n in range(5)
+        ],
+        models=["forest"],
+    ).scores
+    assert scores.model().second_auc > scores.model().auc + 0.2
+    assert any("remembers places" in warning for warning in scores.warnings)
+
+
+def test_a_factor_that_gives_the_answer_away_draws_warnings(run, trained, valley, tmp_path):
+    records, grid = columns(trained.file("inventory.csv")), valley.grid
+    failed = np.isin(np.arange(grid.size), grid.cells_at(records["x"], records["y"]))
+    distance = distance_transform_edt(~failed.reshape(grid.shape)).astype("f4")
+    roads = rewritten(valley.rainfall, tmp_path / "distance_to_roads.tif", lambda _: distance)
+    heights = rewritten(valley.dem, tmp_path / "height_ft.tif", lambda dem: dem / 0.3048)
+    warnings = " ".join(run(factors=[roads, heights]).scores.warnings)
+    for expected in ("rarely real", "where people looked", "height_ft", "mixes 3 types"):
+        assert expected in warnings
+
+
+def test_a_split_by_date_tests_on_the_later_landslides_alone(run, trained):
+    records = columns(trained.file("inventory.csv"))
+    day = sorted(records["date"])[200]
+    result = run(validation={"kind": "date", "test_from": day})
+    samples = columns(result.file("samples.csv"))
+    tested = (samples["fold"] == 1) & (samples["label"] == 1)
+    assert sorted(samples["x"][tested]) == pytest.approx(
+        sorted(records["x"][records["date"] >= day]), abs=10
+    )
+    assert np.isnan(samples["score_logistic"][samples["fold"] == 0]).all()
+    assert auc_from_samples(samples, "logistic") == pytest.approx(result.scores.model().auc)
+
+
+def test_an_independent_inventory_loses_the_landslides_that_were_trained_on(run, trained, tmp_path):
+    records = columns(trained.file("inventory.csv"))
+    old, new = (
+        write_points(tmp_path / f"{name}.csv", x=records["x"][rows], y=records["y"][rows])
+        for name, rows in (("old", slice(200)), ("new", slice(150, None)))
+    )
+    result = run(inventory=old, validation={"kind": "independent", "inventory": new})
+    assert result.scores.protocol.tested_landslides == 100
+    assert columns(result.file("test_inventory.csv"))["used"].tolist() == [0] * 50 + [1] * 100
+
+
+def test_a_date_that_leaves_nothing_to_test_is_refused(run):
+    with pytest.raises(InputError, match="only 0 landslides are left to test on"):
+        run(validation={"kind": "date", "test_from": "2999-01-01"})
+
+
+def test_repeats_cut_new_folds_and_leave_the_headline_and_the_map_alone(run):
+    once, thrice = run("once"), run("thrice", validation={"kind": "spatial", "repeats": 3})
+    assert len(set(thrice.scores.model().repeat_aucs)) == 3
+    assert thrice.scores.model().auc == once.scores.model().auc
+    assert np.array_equal(pixels(once.file("classes.tif")), pixels(thrice.file("classes.tif")))
+
+
+def test_only_real_differences_are_called_clear(run):
+    scores = run(models=["slope_only", "mlp", "mlp-pso"]).scores
+    clear = {frozenset((c.better, c.worse)) for c in scores.comparisons if c.clear}
+    assert clear == {frozenset(("mlp", "slope_only")), frozenset(("mlp-pso", "slope_only"))}
+
+
+def test_held_out_rates_match_the_share_of_landslides_high_on_the_true_law(trained, valley):
+    mapped, law = pixels(trained.file("classes.tif")) > 0, pixels(valley.law)
+    top = law >= np.quantile(law[mapped], 0.8)
+    attainable = law[mapped & top].sum() / law[mapped].sum()
+    assert attainable - 0.15 < trained.scores.model().test.rate.captured[20] < attainable + 0.05

@@ -1,0 +1,99 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import rasterio
+
+import slipmap
+from slipmap import InputError
+from slipmap_core.synthetic import generate
+from tests.runs.files import columns, pixels, rewritten, write_points
+
+pytestmark = pytest.mark.xdist_group("runs")
+
+
+def test_the_same_layers_give_the_same_pixels(trained, tmp_path):
+    again = trained.remap(out=tmp_path)
+    for name in ("susceptibility.tif", "classes.tif", "uncertainty.tif", "applicability.tif"):
+        assert again.file(name).read_bytes() == trained.file(name).read_bytes()
+    assert again.scores.map == trained.scores.maps["gam"]
+
+
+def test_a_model_that_was_not_mapped_maps_as_if_it_had_been(trained, run, tmp_path):
+    later = trained.remap(model="frequency_ratio", out=tmp_path / "later")
+    direct = run(models=["frequency_ratio"])
+    np.testing.assert_array_equal(*(pixels(r.file("susceptibility.tif")) for r in (later, direct)))
+    assert later.scores.map.breaks == pytest.approx(
+        direct.scores.maps["frequency_ratio"].breaks, abs=0.02
+    )
+
+
+@pytest.mark.parametrize("key", ["rainfall", "rainfall.tif"])
+def test_more_rain_raises_the_map_under_the_same_breaks(trained, valley, tmp_path, key):
+    wetter = rewritten(valley.rainfall, tmp_path / "wet.tif", lambda rain: rain + 100)
+    result = trained.remap(replace={key: wetter}, out=tmp_path / "out")
+    assert result.scores.map.breaks == trained.scores.maps["gam"].breaks
+    change = result.analyse("change", before=trained.folder)
+    assert change.raised_km2 > 5 * change.lowered_km2
+
+
+def test_rainfall_in_the_wrong_unit_leaves_applicability(trained, valley, tmp_path):
+    metres = rewritten(valley.rainfall, tmp_path / "metres.tif", lambda rain: rain / 1000)
+    scores = trained.remap(replace={"rainfall": metres}, out=tmp_path / "out").scores
+    assert scores.map.outside_applicability == 1
+    assert "unit" in scores.warnings[0]
+
+
+def test_a_model_maps_another_valley_at_its_own_cell_size(run, tmp_path):
+    source = run(factors=[], categorical=[], boundary=None)
+    other = generate(tmp_path, rows=160, columns=120, seed=5, cell_size_m=10)
+    with rasterio.open(other.dem, "r+") as dem:
+        dem.transform = rasterio.Affine(10, 0, 520_000, 0, -10, 5_100_000)
+    result = source.remap(replace={"dem": other.dem}, out=tmp_path / "other")
+    with rasterio.open(result.file("classes.tif")) as classes:
+        assert (classes.shape, classes.res, classes.bounds.left) == ((80, 60), (20, 20), 520_000)
+
+
+def test_a_file_edited_since_the_experiment_is_noticed(run, valley, tmp_path):
+    rain = shutil.copyfile(valley.rainfall, tmp_path / "rain.tif")
+    source = run(factors=[rain])
+    rewritten(valley.rainfall, rain, lambda values: values + 10)
+    assert "'rain.tif' has changed" in source.remap(out=tmp_path / "again").scores.warnings[-1]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"model": "forest"}, "no model 'forest'; choose from frequency_ratio, gam"),
+        ({"replace": {"snow": "x.tif"}}, r"'snow' .* choose from dem, .*rainfall"),
+        ({"replace": {"rainfall": "nowhere.tif"}}, "nowhere.tif"),
+    ],
+)
+def test_a_bad_request_names_the_choices(trained, tmp_path, settings, message):
+    with pytest.raises(InputError, match=message):
+        trained.remap(**settings, out=tmp_path)
+
+
+def test_a_map_never_overwrites_its_experiment(trained):
+    with pytest.raises(InputError, match="choose another folder"):
+        trained.remap(out=trained.folder)
+
+
+def test_a_run_from_a_newer_slipmap_is_refused(trained, tmp_path):
+    copy = slipmap.Result(shutil.copytree(trained.folder, tmp_path / "copy"))
+    copy.file("provenance.json").write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(InputError, match="newer slipmap"):
+        copy.remap(out=tmp_path / "out")
+
+
+def test_a_model_of_layers_scores_a_table_as_it_scores_the_map(trained, tmp_path):
+    samples = columns(trained.file("samples.csv"))
+    samples["slope"][3] = np.nan
+    table = write_points(tmp_path / "table.csv", **samples)
+    scored = columns(trained.remap(table=table, out=tmp_path / "out").file("scored.csv"))
+    with rasterio.open(trained.file("susceptibility.tif")) as raster:
+        expected = np.ravel(list(raster.sample(zip(samples["x"], samples["y"], strict=True))))
+    expected[3] = np.nan
+    np.testing.assert_allclose(scored["score"], expected, atol=1e-4)
+    assert "slope" in scored["reason"][3]
