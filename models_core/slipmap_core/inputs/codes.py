@@ -37,3 +37,20 @@ def far_outside(candidates: Iterable[float], low: float, high: float) -> list[fl
         for fill in candidates
         if fill < 2 * min(low, 0) or (low < high and fill > 2 * max(high, 0))
     ]
+
+
+def declared_marks(
+    dtype: np.dtype[Any], declared: Iterable[float], override: float | None
+) -> tuple[float, ...]:
+    """Return the nodata values in force, as a band of this type stores them.
+
+    An override replaces a declared value unless that is a well-known fill: someone who says that
+    0 is the sea does not mean that -9999 is a height.
+    """
+    if override is not None:
+        declared = [override, *(m for m in declared if m in FILL_VALUES_OF_RASTERS and m != 255)]
+    marks = [mark for mark in declared if abs(mark) < NEVER_DATA]
+    if dtype.kind == "f":
+        return tuple(dict.fromkeys(float(dtype.type(mark)) for mark in marks))
+    whole = np.iinfo(dtype)
+    return tuple(dict.fromkeys(m for m in marks if m % 1 == 0 and whole.min <= m <= whole.max))

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 import numpy as np
+from affine import Affine
 from pyproj import CRS, Transformer
 from pyproj.exceptions import ProjError
 
@@ -16,6 +17,10 @@ LONLAT = "EPSG:4326"
 _NAMES_A_PATH = re.compile(
     r'(grids|init|file|model)\s*=\s*\S*[/\\]|FILE\s*\["[^"]*"[^\]]*[/\\]', re.I
 )
+
+
+class NoOverlapError(InputError):
+    """A layer lies away from the study area, so the CRS of one or the other is probably wrong."""
 
 
 @lru_cache(maxsize=64)
@@ -49,6 +54,26 @@ def chosen_crs(text: str) -> str:
     raise InputError(f"'{text[:80]}' is not a map's CRS; give a projected or a geographic one")
 
 
+def stated_crs(text: str | None) -> str | None:
+    """Like `horizontal_crs`, for what a file states. One that makes no sense is as good as none."""
+    try:
+        return horizontal_crs(text) if text else None
+    except InputError:
+        return None
+
+
+def vertical_unit(text: str | None) -> str:
+    """Return the unit of heights, if a file's CRS has a vertical part."""
+    axes = parse_crs(text).axis_info if text and stated_crs(text) else []
+    return axes[2].unit_name if len(axes) > 2 else ""
+
+
+@lru_cache(maxsize=64)
+def same_crs(one: str, other: str) -> bool:
+    """Tell whether coordinates mean the same in both, however each is written."""
+    return one == other or transformer(one, other).definition.startswith("proj=noop")
+
+
 def crs_name(crs: str) -> str:
     return crs if len(crs) < 20 else f"'{parse_crs(crs).name}'"
 
@@ -63,6 +88,22 @@ def transformer(source: str, target: str) -> Transformer:
             f"no transformation leads from {crs_name(source)} to {crs_name(target)}; "
             "set `crs` on the layer whose CRS is wrong"
         ) from None
+
+
+def raster_bounds(transform: Affine, shape: tuple[int, int]) -> Bounds:
+    rows, columns = shape
+    x, y = transform * (np.array([0, columns, 0, columns]), np.array([0, 0, rows, rows]))
+    return float(x.min()), float(y.min()), float(x.max()), float(y.max())
+
+
+def bounds_in(target: str, bounds: Bounds, source: str) -> Bounds | None:
+    """Return an extent in another CRS, if it can be shown there. Longitudes may run past 180."""
+    try:
+        west, south, east, north = transformer(source, target).transform_bounds(*bounds)
+    except ProjError:
+        return None
+    east += 360 * (east < west)
+    return (west, south, east, north) if np.isfinite([west, south, east, north]).all() else None
 
 
 def extent(bounds: Bounds) -> str:
@@ -80,9 +121,9 @@ def whereabouts(bounds: Bounds, crs: str) -> str:
     return f"{place} ({extent(bounds)} in {crs_name(crs)})"
 
 
-def no_overlap(name: str, bounds: Bounds, crs: str, area: str, hint: str = "") -> InputError:
+def no_overlap(name: str, bounds: Bounds, crs: str, area: str, hint: str = "") -> NoOverlapError:
     """Return the error for a layer that misses the study area, given that area's whereabouts."""
-    return InputError(
+    return NoOverlapError(
         f"layer '{name}' does not overlap the study area: it lies {whereabouts(bounds, crs)}, and "
         f"the study area lies {area}{hint}. If a file's CRS is wrong, override it in the spec, as "
         f'in {{ layer = "{name}", crs = "EPSG:..." }}'

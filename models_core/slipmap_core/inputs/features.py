@@ -5,6 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from slipmap_core.arrays import Mask
 from slipmap_core.inputs.table import Table
 
 Geometries = NDArray[Any]
@@ -19,3 +20,17 @@ class Features:
     """One per row of `table`; never None or empty. Polygons have been repaired."""
     table: Table
     warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Placed:
+    """Every record of a layer, with or without a place."""
+
+    table: Table
+    geometries: Geometries
+    """None where the file has none, or one that is too far away to be shown in the grid's CRS."""
+    drawn: Mask
+    """Where the file has one."""
+    warnings: tuple[str, ...]
+    points: Geometries | None = None
+    """A point inside each, if the layer has a better one than the geometry would give."""

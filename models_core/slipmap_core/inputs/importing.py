@@ -1,24 +1,133 @@
-"""Turn users' files into layers."""
+"""Turn users' files into layers, without ever parsing one in this process."""
 
+import hashlib
+import shutil
+import zipfile
 from collections.abc import Sequence
+from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
 from slipmap_core.cache import Cache
-from slipmap_core.inputs.layer import Layer, LayerInfo
+from slipmap_core.errors import InputError
+from slipmap_core.inputs import limits
+from slipmap_core.inputs.confinement import Order, Reader
+from slipmap_core.inputs.formats import format_of, sidecars_of
+from slipmap_core.inputs.layer import FORMAT_VERSION, Layer, LayerInfo
+from slipmap_core.threads import in_parallel
 
 
 def import_layer(
     source: Path, folder: Path, *, crs: str | None = None, nodata: float | None = None
 ) -> LayerInfo:
-    """Read an untrusted file in a confined process, and fill `folder` with the layer's files."""
-    raise NotImplementedError
+    """Read an untrusted file in a confined process, and fill `folder` with the layer's files.
+
+    Nothing beside `source` is read: its sidecars come with it in a zip. `crs` and `nodata`
+    replace what the file states.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    order = Order(source.absolute(), {}, _digest(source, [source]), crs, nodata)
+    with Reader(folder.parent) as reader:
+        reader.read(order, folder)
+    return Layer.open(folder).info
 
 
 def import_files(paths: Sequence[str], cache: Cache) -> dict[str, Layer]:
-    """Import local files with their sidecars, unless the cache has the same bytes already."""
-    raise NotImplementedError
+    """Import local files with their sidecars, unless the cache has the same bytes already.
+
+    If several cannot be read, the error has a line for each.
+    """
+
+    def import_batch(batch: list[str]) -> dict[str, Layer | InputError]:
+        results: dict[str, Layer | InputError] = {}
+        with Reader(cache.scratch) as reader:
+            for path in batch:
+                try:
+                    results[path] = _import_file(path, reader, cache)
+                except InputError as error:
+                    results[path] = error
+        return results
+
+    # Rasters and vectors load separate builds of GDAL, so two readers start sooner than one.
+    batches: dict[bool, list[str]] = {}
+    for path in dict.fromkeys(paths):
+        format = format_of(Path(path))
+        batches.setdefault(bool(format and format.kind == "raster"), []).append(path)
+    results = {
+        path: result
+        for batch in in_parallel(import_batch, batches.values())
+        for path, result in batch.items()
+    }
+    if faults := [str(result) for result in results.values() if isinstance(result, InputError)]:
+        raise InputError("\n".join(faults))
+    return {path: layer for path in paths if isinstance(layer := results[path], Layer)}
 
 
 def bundle(path: Path, scratch: Path) -> Path:
-    """Return one file to upload: the file itself, or a zip of it and all that belongs to it."""
-    raise NotImplementedError
+    """Return one file to upload: the file itself, or a zip of it and all that belongs to it.
+
+    The same files always make the same zip, so a service can tell that it has seen them.
+    """
+    source = _locate(path)
+    members = _members(source)
+    if members == [source]:
+        return source
+    target = scratch / _digest_of_text(str(source))[:16] / f"{source.name}.zip"
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(target, "w") as archive:
+        for member in members:
+            entry = zipfile.ZipInfo(member.relative_to(source.parent).as_posix())
+            entry.file_size = member.stat().st_size
+            with member.open("rb") as original, archive.open(entry, "w") as copy:
+                shutil.copyfileobj(original, copy, 2**20)
+    return target
+
+
+def _import_file(path: str, reader: Reader, cache: Cache) -> Layer:
+    source = _locate(Path(path))
+    order = Order(source, sidecars_of(source), _digest(source, _members(source)))
+    key = ("layer", FORMAT_VERSION, version("slipmap"), source.name, order.sha256)
+    return Layer.open(cache.get(key, partial(reader.read, order)), path)
+
+
+def _locate(path: Path) -> Path:
+    """Return the file that holds the data which a user means by `path`."""
+    if path.suffix.lower() == ".sgrd":
+        path = path.with_suffix(".SDAT" if path.suffix.isupper() else ".sdat")
+    try:
+        if not path.exists():
+            raise InputError(f"there is no file '{path}'; check its name and its folder")
+        if not (path.is_dir() if path.suffix.lower() == ".gdb" else path.is_file()):
+            raise InputError(f"'{path}' is not a file; if it is a folder, name a file in it")
+        for member in _members(path):
+            member.open("rb").close()
+    except OSError as error:
+        raise InputError(f"'{path}' cannot be opened: {error.strerror}") from None
+    return path.absolute()
+
+
+def _members(source: Path) -> list[Path]:
+    if source.is_dir():
+        files = sorted(source.iterdir())
+        return [file for file in files if file.is_file() and file.suffix != ".lock"]
+    return [source, *sidecars_of(source).values()]
+
+
+def _digest(source: Path, members: list[Path]) -> str:
+    size = sum(member.stat().st_size for member in members)
+    if size > limits.FILE_BYTES:
+        raise InputError(
+            f"layer '{source.name}' has {size:,} bytes, and the limit is {limits.FILE_BYTES:,}; "
+            "clip it to the study area"
+        )
+    digests = {}
+    for member in members:
+        with member.open("rb") as file:
+            digests[member.name] = hashlib.file_digest(file, "sha256").hexdigest()
+    if members == [source]:
+        return digests[source.name]
+    return _digest_of_text("".join(f"{digest}  {name}\n" for name, digest in digests.items()))
+
+
+def _digest_of_text(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()

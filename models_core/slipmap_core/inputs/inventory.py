@@ -1,17 +1,28 @@
 """A landslide inventory on the grid, accounting for every record of its file."""
 
 import datetime
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
-from pydantic import Field
+import numpy as np
+from pydantic import Field, model_validator
 
 from slipmap_core.arrays import Doubles, Ints, Mask
-from slipmap_core.inputs.reference import Text
-from slipmap_core.inputs.table import Column
+from slipmap_core.errors import InputError
+from slipmap_core.grid import Grid
+from slipmap_core.inputs import roles
+from slipmap_core.inputs.codes import code_text
+from slipmap_core.inputs.dates import date_spans, year_span
+from slipmap_core.inputs.features import Placed
+from slipmap_core.inputs.labels import inventory_label, read_labels
+from slipmap_core.inputs.reference import Columns, Text
+from slipmap_core.inputs.table import Column, Table, is_empty, listing
+from slipmap_core.inputs.values import tidy
 from slipmap_core.settings import Settings
 
-Year = Annotated[int, Field(ge=1, le=9999)]
+Day = Annotated[int, Field(ge=1, le=9999)] | datetime.date
+"""A day, or a whole year."""
 Choices = Annotated[tuple[Text | float, ...], Field(max_length=1000)]
 
 
@@ -22,25 +33,28 @@ class InventoryFilter(Settings):
     where: dict[Text, Choices] = Field(
         {}, max_length=100, description="For each column named, the values to keep."
     )
-    since: Year | datetime.date | None = Field(None, description="The first year or day to keep.")
-    until: Year | datetime.date | None = Field(None, description="The last year or day to keep.")
+    since: Day | None = Field(None, description="The first year or day to keep.")
+    until: Day | None = Field(None, description="The last year or day to keep.")
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        first, last = _ordinals(self.since, self.until)
+        if first > last:
+            raise ValueError("`since` is later than `until`")
+        return self
 
 
 @dataclass(frozen=True)
 class Inventory:
     """Arrays with one entry per record, in the file's order; a raster's records are its patches."""
 
-    layer_name: str
-    record: Ints
-    """Counted from 1."""
+    table: Table
+    columns: Columns
     x: Doubles
     """A point inside the landslide, in the grid's CRS; NaN if it has no geometry."""
     y: Doubles
     cell: Ints
     """The cell under that point, or -1."""
-    date: Column
-    """Text, as the file has it."""
-    type: Column
     reason: Column
     """Why the record is not used; empty if it is."""
     is_absence: Mask
@@ -50,6 +64,23 @@ class Inventory:
     footprint: Ints
     """Every cell that any landslide touches, used or not, sorted."""
     warnings: tuple[str, ...]
+
+    @property
+    def layer_name(self) -> str:
+        return self.table.layer_name
+
+    @property
+    def record(self) -> Ints:
+        return np.arange(1, self.table.rows + 1)
+
+    @property
+    def date(self) -> Column:
+        """Text, as the file has it."""
+        return self._texts("date")
+
+    @property
+    def type(self) -> Column:
+        return self._texts("type")
 
     @property
     def used(self) -> Mask:
@@ -65,3 +96,98 @@ class Inventory:
         reasons = self.reason.copy()
         reasons[records & self.used] = reason
         return replace(self, reason=reasons)
+
+    def during(self, since: Day | None = None, until: Day | None = None) -> Mask:
+        """Return the records that surely date from this span: "2005" is not since 2005-10-08."""
+        first, last = date_spans(self.table, self._required("date"))
+        start, end = _ordinals(since, until)
+        return (first >= start) & (last <= end)
+
+    def filtered(self, filter: InventoryFilter) -> Self:
+        """Drop what the filter does not keep, and then all but the first landslide in each cell."""
+        inventory = self
+        for records, reason in self._rejected(filter):
+            inventory = inventory.drop(records, reason)
+        rows = np.flatnonzero(inventory.used)
+        _, first, cell = np.unique(self.cell[rows], return_index=True, return_inverse=True)
+        original = rows[first][cell]
+        reasons, again = inventory.reason.copy(), original != rows
+        reasons[rows[again]] = [f"in the same cell as record {row + 1}" for row in original[again]]
+        return replace(inventory, reason=reasons)
+
+    def _rejected(self, filter: InventoryFilter) -> Iterator[tuple[Mask, str]]:
+        kept = [(self._required("type"), filter.types)] if filter.types else []
+        for name, choices in [*kept, *filter.where.items()]:
+            column = self.table.find(name)
+            yield ~_is_among(self.table, column, choices), f"filtered out by {column}"
+        if filter.since or filter.until:
+            yield ~self.during(), "filtered out for having no readable date"
+            yield ~self.during(filter.since, filter.until), "filtered out by date"
+
+    def _column(self, role: str) -> str | None:
+        if chosen := getattr(self.columns, role):
+            return self.table.find(chosen)
+        found = roles.named(roles.DATE if role == "date" else roles.TYPE, self.table.columns)
+        return min(found, key=lambda name: is_empty(self.table.columns[name]).sum(), default=None)
+
+    def _required(self, role: str) -> str:
+        if column := self._column(role):
+            return column
+        raise InputError(
+            f"layer '{self.layer_name}' has no column that is named like a {role}; set "
+            f"`columns.{role}` to one of {listing(self.table.columns)}"
+        )
+
+    def _texts(self, role: str) -> Column:
+        column = self._column(role)
+        return self.table.texts(column) if column else np.full(self.table.rows, "", object)
+
+
+def take_inventory(placed: Placed, columns: Columns, grid: Grid) -> Inventory:
+    """Return every record that has a place on the grid and is not labelled as an absence."""
+    import shapely
+
+    from slipmap_core.inputs.footprint import touched_cells
+
+    table = placed.table
+    points = shapely.point_on_surface(placed.geometries) if placed.points is None else placed.points
+    x, y = shapely.bounds(points).T[:2]
+    cell = grid.cells_at(x, y)
+    label, warnings = inventory_label(table, columns.label)
+    labels = read_labels(table, label) if label else np.ones(table.rows)
+    is_absence = labels == 0
+    if is_absence.any():
+        warnings.append(
+            f"layer '{table.layer_name}': column '{label}' marks {is_absence.sum():,} of "
+            f"{table.rows:,} records as stable ground, and they are not counted as landslides"
+        )
+    reasons = {
+        "labelled as an absence": is_absence,
+        "has no label": np.isnan(labels),
+        "has no geometry": ~placed.drawn,
+        "off the grid": cell < 0,
+    }
+    reason = np.select(list(reasons.values()), list(reasons), "").astype(object)
+    shapes = np.concatenate([placed.geometries[~is_absence], points[~is_absence]])
+    footprint = touched_cells(shapes, grid)
+    absences = np.setdiff1d(cell[is_absence & (cell >= 0)], footprint)
+    notes = (*placed.warnings, *warnings)
+    return Inventory(table, columns, x, y, cell, reason, is_absence, absences, footprint, notes)
+
+
+def _is_among(table: Table, column: str, choices: tuple[str | float, ...]) -> Mask:
+    categories, codes = table.categories(column)
+    spelled = [category.casefold() for category in categories]
+    wanted = [tidy(one).casefold() if isinstance(one, str) else code_text(one) for one in choices]
+    if absent := [choice for choice in wanted if choice not in spelled]:
+        raise InputError(
+            f"no record of layer '{table.layer_name}' has {listing(absent)} in column '{column}'; "
+            f"filter by one of {listing(categories)}"
+        )
+    return np.r_[np.isin(spelled, wanted), False][codes]
+
+
+def _ordinals(since: Day | None, until: Day | None) -> tuple[int, int]:
+    first = year_span(since)[0] if isinstance(since, int) else since or datetime.date.min
+    last = year_span(until)[1] if isinstance(until, int) else until or datetime.date.max
+    return first.toordinal(), last.toordinal()

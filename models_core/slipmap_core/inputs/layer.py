@@ -1,7 +1,7 @@
 """An imported layer: a folder of our own files, and the description of what is in them.
 
     layer.json       the `LayerInfo`
-    band-N.tif       one band of a raster, with the file's own values and no georeferencing
+    band-N.tif       one band of a raster, with the file's own values; `layer.json` places it
     sublayer-N.npz   the columns and geometries of one sub-layer or sheet
 
 Stored layers outlive releases, so a new field needs a default, and any other change a new version.
@@ -22,6 +22,8 @@ DESCRIPTION = "layer.json"
 
 Bounds = tuple[float, float, float, float]
 GeometryKind = Literal["point", "line", "polygon"]
+KINDS: tuple[GeometryKind, ...] = ("point", "line", "polygon")
+"""In order of dimension."""
 HeightUnit = Literal["m", "ft", "us-ft"]
 
 
@@ -36,7 +38,7 @@ class Band(Record):
     scale: float = 1
     offset: float = 0
     unit: str = ""
-    nodata: float | None = Field(None, description="The declared value, if it is a finite one.")
+    nodata: tuple[float, ...] = Field((), description="The finite values declared as missing.")
     fill_values: tuple[float, ...] = Field(
         (), description="Well-known marks of missing data that lie far outside the other values."
     )

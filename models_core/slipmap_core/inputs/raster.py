@@ -1,6 +1,6 @@
 """One band of an imported raster, read window by window on its own grid or on another."""
 
-import math
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,12 +13,27 @@ from numpy.typing import NDArray
 from slipmap_core.arrays import Floats
 from slipmap_core.errors import InputError
 from slipmap_core.grid import Grid, Window
-from slipmap_core.inputs.codes import MAX_CATEGORIES, code_text, look_like_codes
-from slipmap_core.inputs.layer import Band, Bounds, HeightUnit
+from slipmap_core.inputs.codes import MAX_CATEGORIES, code_text, declared_marks, look_like_codes
+from slipmap_core.inputs.crs import (
+    bounds_in,
+    chosen_crs,
+    no_overlap,
+    parse_crs,
+    raster_bounds,
+    same_crs,
+    whereabouts,
+)
+from slipmap_core.inputs.layer import Band, Bounds, HeightUnit, Layer, band_path
+from slipmap_core.inputs.reference import LayerReference
+from slipmap_core.inputs.roles import plain
+from slipmap_core.inputs.table import listing, match_name
 
-Resampling = Literal["nearest", "bilinear", "average", "mode"]
+Resampling = Literal["nearest", "bilinear"]
 
 METRES_PER_UNIT: dict[HeightUnit, float] = {"m": 1.0, "ft": 0.3048, "us-ft": 1200 / 3937}
+
+_SAME_CELL = 1e-3
+"""Grids whose cells differ by less than this share of a cell are one grid, rounded two ways."""
 
 
 @dataclass(frozen=True)
@@ -89,12 +104,49 @@ class Raster:
         return values
 
     def warp(self, grid: Grid, resampling: Resampling) -> Floats:
-        """Return the values on a window of another grid: `warp(grid.within(window), "nearest")`."""
-        raise NotImplementedError
+        """Return the values on a window of another grid: `warp(grid.within(window), "nearest")`.
+
+        Where the cells of the two grids coincide, the values are untouched.
+        """
+        if (aligned := self._aligned(grid)) is not None:
+            return aligned
+        from slipmap_core.inputs.warping import resample
+
+        smooth = resampling == "bilinear" and not self.indexed
+        return resample(self.read, self.transform, self.shape, self.crs, grid, smooth)
 
     def require_overlap(self, grid: Grid) -> None:
-        """Raise an `InputError` that says where each lies, if this raster misses the grid."""
-        raise NotImplementedError
+        """Raise an error that says where each lies, if this raster misses the grid."""
+        west, south, east, north = self.bounds
+        if area := bounds_in(self.crs, grid.bounds, grid.crs):
+            for turn in (0, -360, 360) if parse_crs(self.crs).is_geographic else (0,):
+                across = area[0] + turn < east and area[2] + turn > west
+                if across and area[1] < north and area[3] > south:
+                    return
+        raise no_overlap(self.layer_name, self.bounds, self.crs, whereabouts(grid.bounds, grid.crs))
+
+    def _aligned(self, grid: Grid) -> Floats | None:
+        if not same_crs(self.crs, grid.crs):
+            return None
+        corners = np.array([[0, grid.columns, 0], [0, 0, grid.rows]])
+        places = np.array(~self.transform * grid.transform * corners)
+        left, edge = np.rint(places[:, 0]).astype(int).tolist()
+        way = 1 if places[1, 2] > places[1, 0] else -1
+        if np.abs(corners * [[1], [way]] + [[left], [edge]] - places).max() > _SAME_CELL:
+            return None
+        top = min(edge, edge + way * grid.rows)
+        rows, columns = (
+            slice(min(max(start, 0), limit), min(max(start + size, 0), limit))
+            for start, size, limit in zip((top, left), grid.shape, self.shape, strict=True)
+        )
+        window = Window(rows, columns)
+        if window.shape == grid.shape:
+            return np.ascontiguousarray(self.read(window)[::way])
+        values = np.full(grid.shape, np.nan, np.float32)
+        if all(window.shape):
+            inside = values[rows.start - top :, columns.start - left :]
+            inside[: window.shape[0], : window.shape[1]] = self.read(window)
+        return np.ascontiguousarray(values[::way])
 
     @cached_property
     def _codes(self) -> NDArray[Any]:
@@ -112,7 +164,61 @@ class Raster:
         return stored * np.float64(self.band.scale) + self.band.offset
 
 
-def raster_bounds(transform: Affine, shape: tuple[int, int]) -> Bounds:
-    rows, columns = shape
-    x, y = transform * (np.array([0, columns, 0, columns]), np.array([0, 0, rows, rows]))
-    return float(x.min()), float(y.min()), float(x.max()), float(y.max())
+def open_bands(layer: Layer, reference: LayerReference, default_crs: str | None) -> list[Raster]:
+    """Return the band that the reference names, or else every band."""
+    info = layer.info
+    if not info.shape:
+        raise InputError(f"layer '{layer.name}' is a {info.kind} file; give a raster here")
+    if not info.transform:
+        raise InputError(
+            f"layer '{layer.name}' does not say where it lies; keep its world file (.tfw) with it, "
+            "or export it as a GeoTIFF"
+        )
+    if not (crs := reference.crs or info.crs or default_crs):
+        raise InputError(f"layer '{layer.name}' has no CRS; pass one with --crs, as in EPSG:32717")
+    names = [band.name or f"{layer.stem}_{n}" for n, band in enumerate(info.bands, 1)]
+    if len(set(names)) < len(names):
+        names = [f"{name}_{number}" for number, name in enumerate(names, 1)]
+    return [
+        Raster(
+            name=names[index] if len(names) > 1 else layer.stem,
+            layer_name=layer.name,
+            crs=chosen_crs(crs),
+            transform=Affine(*info.transform),
+            shape=info.shape,
+            height_unit=reference.unit or _height_unit(info.bands[index].unit),
+            warnings=layer.warnings if reference.nodata is None else (),
+            band=info.bands[index],
+            path=band_path(layer.folder, index),
+            missing=_missing(info.bands[index], reference.nodata),
+        )
+        for index in _chosen_bands(layer, reference.band, names)
+    ]
+
+
+def _chosen_bands(layer: Layer, choice: int | str | None, names: list[str]) -> list[int]:
+    if choice is None:
+        return list(range(len(names)))
+    if name := isinstance(choice, str) and match_name(choice, names):
+        return [names.index(name)]
+    if str(choice).isdecimal() and 1 <= int(choice) <= len(names):
+        return [int(choice) - 1]
+    raise InputError(
+        f"layer '{layer.name}' has no band {choice!r}; give a number from 1 to {len(names)}, or "
+        f"one of {listing(names)}"
+    )
+
+
+def _missing(band: Band, override: float | None) -> tuple[float, ...]:
+    if override is None:
+        return band.nodata + band.fill_values
+    return declared_marks(np.dtype(band.data_type), band.nodata, override)
+
+
+def _height_unit(stated: str) -> HeightUnit | None:
+    spelled = plain(stated)
+    if re.fullmatch("m|met(er|re)s?", spelled):
+        return "m"
+    if re.fullmatch("(us|ussurvey|international)?f(oo|ee)?t(us)?", spelled):
+        return "us-ft" if "us" in spelled else "ft"
+    return None

@@ -1,15 +1,21 @@
 """Turn a spec's layer references into data."""
 
+import hashlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
+from slipmap_core.errors import InputError
 from slipmap_core.grid import Grid
-from slipmap_core.inputs.features import Features
-from slipmap_core.inputs.inventory import Inventory, InventoryFilter
-from slipmap_core.inputs.layer import GeometryKind, Layer
-from slipmap_core.inputs.raster import Raster
+from slipmap_core.inputs.crs import chosen_crs, crs_name
+from slipmap_core.inputs.features import Features, Placed
+from slipmap_core.inputs.inventory import Inventory, InventoryFilter, take_inventory
+from slipmap_core.inputs.layer import KINDS, GeometryKind, Layer
+from slipmap_core.inputs.raster import Raster, open_bands
+from slipmap_core.inputs.records import Records
 from slipmap_core.inputs.reference import LayerReference
-from slipmap_core.inputs.table import Table
+from slipmap_core.inputs.table import Table, listing
 
 
 @dataclass(frozen=True)
@@ -25,15 +31,32 @@ class Sources:
 
     def key(self, reference: LayerReference) -> str:
         """Return a digest of all that decides the data behind a reference, for cache keys."""
-        raise NotImplementedError
+        info = self.layer(reference).info
+        parts = [
+            info.model_dump_json(exclude={"filename"}),
+            reference.model_dump_json(exclude={"layer"}),
+            *([] if reference.crs or info.crs else self._likely_crs()),
+        ]
+        return hashlib.sha256("\n".join(parts).encode()).hexdigest()
 
     def raster(self, reference: LayerReference) -> Raster:
         """Return the band that the reference names, or the only one."""
-        raise NotImplementedError
+        first, *others = rasters = self.rasters(reference)
+        if others:
+            raise InputError(
+                f"layer '{first.layer_name}' has {len(rasters)} bands "
+                f"({listing(raster.name for raster in rasters)}); choose one in the spec, as in "
+                f'{{ layer = "{first.layer_name}", band = 1 }}'
+            )
+        return first
 
     def rasters(self, reference: LayerReference) -> list[Raster]:
         """Return the band that the reference names, or else every band."""
-        raise NotImplementedError
+        return open_bands(self.layer(reference), reference, self.default_crs)
+
+    def table(self, reference: LayerReference, kinds: Collection[GeometryKind] = ()) -> Table:
+        """Return a table's rows, or the attributes of the sub-layer that `features` would take."""
+        return Records.choose(self.layer(reference), reference, kinds).table()
 
     def features(
         self,
@@ -43,14 +66,69 @@ class Sources:
         reach_m: float = 0,
     ) -> Features:
         """Return a layer's geometries of these kinds, of which one must be in reach of the grid."""
-        raise NotImplementedError
+        import shapely
 
-    def table(self, reference: LayerReference) -> Table:
-        """Return the rows of a table, or the attributes of a vector layer."""
-        raise NotImplementedError
+        records = Records.choose(self.layer(reference), reference, kinds)
+        placed = self._place(records, grid, kinds, reach_m)
+        kept, warnings = ~shapely.is_missing(placed.geometries), placed.warnings
+        if not placed.drawn.all():
+            warnings += (
+                f"layer '{records.layer.name}': {(~placed.drawn).sum():,} of {len(kept):,} records "
+                f"have no {' or '.join(kinds)}, and are left out",
+            )
+        return Features(records.name, placed.geometries[kept], placed.table.take(kept), warnings)
 
     def inventory(
         self, reference: LayerReference, grid: Grid, filter: InventoryFilter
     ) -> Inventory:
         """Return the landslides of a layer of points, polygons or lines, or of a raster."""
-        raise NotImplementedError
+        layer = self.layer(reference)
+        if layer.info.kind == "raster":
+            placed = _place_patches(self.raster(reference), grid)
+        else:
+            # A lone polygon beside the landslides is the study area's outline.
+            placed = self._place(Records.choose(layer, reference, KINDS, least=2), grid, KINDS, 0)
+        return take_inventory(placed, reference.columns, grid).filtered(filter)
+
+    def _place(
+        self, records: Records, grid: Grid, kinds: Collection[GeometryKind], reach_m: float
+    ) -> Placed:
+        import shapely
+
+        from slipmap_core.inputs.geometries import of_kind
+        from slipmap_core.inputs.placing import Drawing, Placer, drawings_of
+
+        table, own, name = records.table(), records.geometries(), records.layer.name
+        drawings = (
+            drawings_of(table, records.coordinate_pairs(table)) if own is None else [Drawing(own)]
+        )
+        drawings = [one._replace(geometries=of_kind(one.geometries, kinds)) for one in drawings]
+        if all(shapely.is_missing(one.geometries).all() for one in drawings):
+            wanted = " or ".join(f"{kind}s" for kind in kinds)
+            raise InputError(f"layer '{name}' has no {wanted}; check that it is the right file")
+        default = [chosen_crs(self.default_crs)] if self.default_crs else []
+        likely = [*default, grid.crs, *self._likely_crs()]
+        geometries, drawing, crs = Placer(name, grid, reach_m, records.crs, likely).place(drawings)
+        warnings = table.warnings
+        if not (records.crs or drawing.in_degrees or crs == likely[0]):
+            warnings += (
+                f"layer '{name}' states no CRS; {crs_name(crs)} puts it on the study area",
+            )
+        return Placed(table, geometries, ~shapely.is_missing(drawing.geometries), warnings)
+
+    def _likely_crs(self) -> list[str]:
+        """A file with no CRS is likely in that of a raster, even if the grid has moved to another."""
+        rasters = [layer.info for layer in self.layers.values() if layer.info.kind == "raster"]
+        default = [chosen_crs(self.default_crs)] if self.default_crs else []
+        return default or sorted({info.crs for info in rasters if info.crs})
+
+
+def _place_patches(raster: Raster, grid: Grid) -> Placed:
+    from slipmap_core.inputs.patches import find_patches
+    from slipmap_core.inputs.placing import reproject
+
+    raster.require_overlap(grid)
+    shapes, points, values = find_patches(raster)
+    shapes, points = (reproject(geometries, raster.crs, grid) for geometries in (shapes, points))
+    table = Table(raster.layer_name, len(values), {"type": values})
+    return Placed(table, shapes, np.ones(len(values), bool), raster.warnings, points)

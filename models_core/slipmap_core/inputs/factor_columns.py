@@ -1,0 +1,157 @@
+"""Which columns of a sample table are factors, and what their values mean."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from slipmap_core.arrays import Doubles, Mask
+from slipmap_core.errors import InputError
+from slipmap_core.inputs import roles
+from slipmap_core.inputs.codes import (
+    FILL_VALUES,
+    MAX_CATEGORIES,
+    MAX_GUESSED_CATEGORIES,
+    NEVER_DATA,
+    code_text,
+    far_outside,
+    look_like_codes,
+)
+from slipmap_core.inputs.table import Column, Table, is_empty, listing
+from slipmap_core.inputs.values import is_number
+from slipmap_core.variables import Scale, Variable
+
+
+def choose_variables(
+    table: Table,
+    candidates: Sequence[str],
+    forced: Mapping[str, Scale],
+    labels: Doubles,
+    nodata: float | None,
+    warnings: list[str],
+) -> list[Variable]:
+    """Return the factors in the file's order, and add to `warnings` whatever was guessed."""
+    variables, layer = [], f"layer '{table.layer_name}'"
+    for name in table.columns:
+        if name not in forced and name not in candidates:
+            continue
+        if name not in forced and (flaw := _flaw(table, name, labels)):
+            warnings.append(f"{layer}: column '{name}' is not used, since {flaw}")
+            continue
+        variables.append(_variable(table, name, forced.get(name), nodata))
+        if fills := table.is_numeric(name) and nodata is None and _fill_values(table.numbers(name)):
+            marks = " and ".join(map(code_text, fills))
+            warnings.append(f"{layer}: {marks} in column '{name}' is taken to mean no data")
+    if not variables:
+        raise InputError(
+            f"{layer} has no column that can be a factor, only {listing(table.columns)}; "
+            "coordinates, ids and the label are never factors"
+        )
+    codes = [one.name for one in variables if one.categories and one.name not in forced]
+    if codes := [name for name in codes if table.is_numeric(name)]:
+        warnings.append(
+            f"{layer}: the few whole values of {listing(codes)} are read as categories; if they "
+            "are amounts, set their scale to continuous"
+        )
+    return variables
+
+
+def read_values(table: Table, variable: Variable, nodata: float | None) -> Doubles:
+    """Return a column as the model takes it, NaN where it is missing."""
+    if variable.scale == "categorical":
+        found, codes = table.categories(variable.name)
+        known = {category: index for index, category in enumerate(variable.categories)}
+        values = np.array([*(known.get(one, len(known)) for one in found), np.nan])[codes]
+        if table.is_numeric(variable.name):
+            values[np.isnan(_measurements(table, variable.name, nodata))] = np.nan
+        return values
+    values = _measurements(table, variable.name, nodata)
+    if variable.scale == "circular":
+        return np.where(values == -1, values, values % 360)
+    return np.maximum(values, 0) if variable.heavy_tailed else values
+
+
+def _flaw(table: Table, name: str, labels: Doubles) -> str | None:
+    """Say why a column would teach a model nothing, or the wrong thing."""
+    empty = is_empty(table.columns[name])
+    categories, codes = (
+        table.categories(name) if table.columns[name].dtype == object else ((), None)
+    )
+    if 2 * empty.sum() > table.rows:
+        return "most of it is empty"
+    if any(rows.any() and empty[rows].all() for rows in (labels == 0, labels == 1)):
+        return "it is filled in for only one of the labels"
+    if roles.DATE.fullmatch(roles.plain(name)):
+        return "it holds dates"
+    filled = table.columns[name][~empty]
+    if (filled == filled[0]).all():
+        return "it is the same in every row"
+    if _restates(filled, labels[~empty]):
+        return "it restates the label"
+    if codes is not None and not _meant_as_numbers(categories):
+        many = len(categories) > min(MAX_CATEGORIES, max(MAX_GUESSED_CATEGORIES, table.rows // 2))
+        if many or len(categories) == table.rows:
+            return "its texts seldom repeat, like names or notes"
+    return None
+
+
+def _restates(values: Column, labels: Doubles) -> bool:
+    """Tell whether all absences share one value that no landslide has, as with a slide's area."""
+    absent, present = values[labels == 0], values[labels == 1]
+    if min(len(absent), len(present)) < 10:
+        return False
+    return bool((absent == absent[0]).all() and (present != absent[0]).all())
+
+
+def _meant_as_numbers(categories: Sequence[str]) -> bool:
+    """Tell measurements with a slip among them from codes such as 1, 2, 2a and 3."""
+    sample = categories[:: max(1, len(categories) // 200)]
+    numbers = [text for text in sample if is_number(text)]
+    like_codes = len(categories) <= MAX_GUESSED_CATEGORIES and all(map(str.isdecimal, numbers))
+    return 2 * len(numbers) > len(sample) and not like_codes
+
+
+def _variable(table: Table, name: str, scale: Scale | None, nodata: float | None) -> Variable:
+    if table.is_numeric(name) or (scale != "categorical" and _wants_numbers(table, name, scale)):
+        values = _measurements(table, name, nodata)
+        distinct = np.unique(values[~np.isnan(values)])
+        scale = scale or _scale_of(name, distinct, table.rows)
+        if scale != "categorical":
+            heavy = scale == "continuous" and roles.is_heavy_tailed(name, distinct.min(initial=0))
+            return Variable(name=name, scale=scale, heavy_tailed=heavy)
+        missing: Mask = np.isnan(values)
+    else:
+        missing = is_empty(table.columns[name])
+    found, codes = table.categories(name)
+    categories = tuple(found[code] for code in np.unique(codes[~missing]))
+    if len(categories) > MAX_CATEGORIES:
+        raise InputError(
+            f"column '{name}' of layer '{table.layer_name}' has {len(categories):,} distinct values, "
+            f"and a factor may have {MAX_CATEGORIES:,} categories; merge some, or leave it out"
+        )
+    return Variable(name=name, scale="categorical", categories=categories)
+
+
+def _wants_numbers(table: Table, name: str, scale: Scale | None) -> bool:
+    return bool(scale) or _meant_as_numbers(table.categories(name)[0])
+
+
+def _scale_of(name: str, distinct: Doubles, rows: int) -> Scale:
+    if distinct.size and roles.is_bearing(name, distinct[0], distinct[-1]):
+        return "circular"
+    # In a short table every column has few values, but codes repeat.
+    return (
+        "categorical" if look_like_codes(distinct) and 2 * len(distinct) <= rows else "continuous"
+    )
+
+
+def _measurements(table: Table, name: str, nodata: float | None) -> Doubles:
+    numbers = table.numbers(name)
+    marks = _fill_values(numbers) if nodata is None else [nodata]
+    return np.where(np.isin(numbers, marks) | (np.abs(numbers) >= NEVER_DATA), np.nan, numbers)
+
+
+def _fill_values(numbers: Doubles) -> list[float]:
+    low = numbers[numbers <= max(FILL_VALUES)]
+    suspects = np.intersect1d(low, FILL_VALUES)
+    others = low[~np.isin(low, suspects) & (low > -NEVER_DATA)]
+    return far_outside(suspects.tolist(), others.min(initial=0), 0)

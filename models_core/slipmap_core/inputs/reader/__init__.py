@@ -1,0 +1,1 @@
+"""The only code that opens users' files. It runs in the process that `confinement` starts."""

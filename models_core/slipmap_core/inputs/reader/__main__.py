@@ -1,0 +1,81 @@
+"""Answer each request on standard input with one line: null, or what is wrong with the file."""
+
+import faulthandler
+import gc
+import json
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from slipmap_core.errors import InputError
+from slipmap_core.inputs import limits
+from slipmap_core.inputs.confinement import Order
+from slipmap_core.inputs.layer import DESCRIPTION, LayerInfo
+from slipmap_core.inputs.reader.staging import stage
+
+
+def main() -> None:
+    _limit_resources()
+    # C libraries print to standard output too.
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    for line in sys.stdin:
+        request = json.loads(line)
+        # This watchdog needs no GIL, and ends a hang even if the parent has been killed.
+        faulthandler.dump_traceback_later(request["seconds"], exit=True)
+        gc.disable()  # A large table is millions of objects, and none is garbage until the end.
+        fault = _try(Order(**request["order"]), Path(request["folder"]))
+        faulthandler.cancel_dump_traceback_later()
+        print(json.dumps(fault), file=replies, flush=True)
+        gc.enable()
+
+
+def _limit_resources() -> None:
+    if sys.platform == "linux":
+        import resource
+
+        installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        allowed = [limits.MEMORY_BYTES, installed // 2, *resource.getrlimit(resource.RLIMIT_DATA)]
+        memory = min(limit for limit in allowed if limit > 0)
+        resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+def _try(order: Order, folder: Path) -> str | None:
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            info = _read(order, folder, Path(scratch))
+        except InputError as error:
+            return str(error)[:2000]
+        except MemoryError:
+            return "it needs more memory than an import may use; clip it to the study area"
+    (folder / DESCRIPTION).write_text(info.model_dump_json(), encoding="utf-8")
+    return None
+
+
+def _read(order: Order, folder: Path, scratch: Path) -> LayerInfo:
+    source = Path(order.source)
+    datasets = stage(source, {end: Path(file) for end, file in order.sidecars.items()}, scratch)
+    format = datasets[0].format
+    info = LayerInfo(
+        filename=os.fsencode(source.name).decode(errors="replace"),
+        sha256=order.sha256,
+        kind="table" if format.kind == "archive" else format.kind,
+        format=format.name,
+    )
+    # Each kind of file loads only its own libraries: they take longer to start than most files do.
+    if format.kind == "raster":
+        from slipmap_core.inputs.reader.rasters import import_raster
+
+        return import_raster(datasets[0], info, folder, order.crs, order.nodata)
+    from slipmap_core.inputs.reader.sublayers import store_sublayers
+
+    if format.kind == "vector":
+        from slipmap_core.inputs.reader.vectors import read_sublayers
+    else:
+        from slipmap_core.inputs.reader.tables import read_sublayers
+    return store_sublayers(datasets, read_sublayers, info, folder, order.crs)
+
+
+main()

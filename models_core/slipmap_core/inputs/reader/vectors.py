@@ -1,0 +1,123 @@
+"""Read every sub-layer of a vector file, with its geometries made flat and valid."""
+
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyogrio
+import shapely
+from numpy.typing import NDArray
+from pyogrio.errors import DataLayerError, DataSourceError
+
+from slipmap_core.errors import InputError
+from slipmap_core.inputs import limits
+from slipmap_core.inputs.crs import LONLAT, stated_crs
+from slipmap_core.inputs.geometries import could_be_degrees, of_kind, repaired, total_bounds
+from slipmap_core.inputs.layer import KINDS
+from slipmap_core.inputs.reader.staging import Dataset
+from slipmap_core.inputs.reader.sublayers import Content, check_size
+from slipmap_core.inputs.table import Column
+from slipmap_core.inputs.values import text_column
+
+_ERRORS = (DataSourceError, DataLayerError, sqlite3.Error, ValueError, IndexError)
+_DRIVERS = tuple(pyogrio.list_drivers())
+# Fields that GDAL gives every KML placemark, to do with how it is drawn.
+_KML_DRAWING = {"altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon"}
+
+
+def read_sublayers(dataset: Dataset) -> Iterator[Content]:
+    _allow_only(dataset.format.driver)
+    with dataset.blamed_for(*_ERRORS):
+        if dataset.format.driver == "GPKG":
+            _check_schema(dataset.path)
+        # Opening GeoJSON means parsing all of it, and it has one sub-layer anyway.
+        single = dataset.format.driver in ("GeoJSON", "ESRI Shapefile", "FlatGeobuf")
+        names = [None] if single else [name for name, _ in pyogrio.list_layers(dataset.path)]
+        for name in names:
+            if name != "layer_styles":  # Where QGIS keeps a GeoPackage's colours.
+                content = _read(dataset, name)
+                if content.rows or len(names) == 1:
+                    yield content
+
+
+def read_dbf(dataset: Dataset, file: Path) -> dict[str, list[Any]]:
+    _allow_only("ESRI Shapefile")
+    with dataset.blamed_for(*_ERRORS):
+        meta, _, _, fields = pyogrio.raw.read(file, read_geometry=False)
+    pairs = zip(meta["fields"], fields, strict=True)
+    return {name.lower(): _column(field).tolist() for name, field in pairs}
+
+
+def _allow_only(driver: str) -> None:
+    """Unload the other drivers, since GDAL picks one by a file's content and not by its name."""
+    skipped = pyogrio.get_gdal_config_option("GDAL_SKIP").split(",")
+    others = {*skipped, *_DRIVERS} - {driver}
+    pyogrio.set_gdal_config_options({"GDAL_SKIP": ",".join(others)})
+    pyogrio._ogr._register_drivers()
+    if set(pyogrio.list_drivers()) - {driver}:
+        raise RuntimeError("GDAL kept drivers that untrusted files must not reach")
+
+
+def _check_schema(path: Path) -> None:
+    """Refuse the two things in SQLite that can run for ever or read another file."""
+    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
+        definitions = database.execute("SELECT name, sql FROM sqlite_master").fetchall()
+    for name, sql in definitions:
+        sql = str(sql)
+        is_view = not re.match(r"CREATE (TABLE|(UNIQUE )?INDEX|TRIGGER) ", sql) and sql != "None"
+        is_index = re.match(r'CREATE VIRTUAL TABLE ("[^"]+"|\w+) USING rtree\(', sql, re.IGNORECASE)
+        if is_view and not is_index and re.search(r"\b(WITH|VIRTUAL)\b", sql, re.IGNORECASE):
+            raise InputError(
+                f"'{name}' in it is a recursive view or a virtual table, which slipmap does not "
+                "run; export the layer that you need to a new GeoPackage"
+            )
+
+
+def _read(dataset: Dataset, name: str | None) -> Content:
+    meta, _, wkb, fields = pyogrio.raw.read(
+        dataset.path,
+        layer=name,
+        force_2d=True,
+        datetime_as_string=True,
+        max_features=limits.FEATURES + 1,
+    )
+    rows = len(wkb) if wkb is not None else max(map(len, fields), default=0)
+    check_size(rows, len(fields))
+    columns = [
+        (title, _column(field))
+        for title, field in zip(meta["fields"], fields, strict=True)
+        if not (dataset.format.driver == "LIBKML" and title in _KML_DRAWING)
+    ]
+    name = "" if name in (None, dataset.path.stem) else name
+    if wkb is None:
+        return Content(name or "", rows, columns, [])
+    geometries, repairs = repaired(shapely.from_wkb(wkb, on_invalid="fix"))
+    counts = {kind: int((~shapely.is_missing(of_kind(geometries, [kind]))).sum()) for kind in KINDS}
+    bounds, crs = total_bounds(geometries), stated_crs(meta["crs"])
+    # GeoJSON is in degrees by definition, but is often written in metres with no word of it.
+    if dataset.format.driver == "GeoJSON" and crs == LONLAT and not could_be_degrees(bounds):
+        crs = None
+    return Content(
+        name or "",
+        rows,
+        columns,
+        [f"{repairs:,} invalid geometries were repaired"] if repairs else [],
+        crs,
+        shapely.to_wkb(geometries).tolist(),
+        {kind: count for kind, count in counts.items() if count},
+        bounds,
+    )
+
+
+def _column(field: NDArray[Any]) -> Column:
+    if field.dtype == np.float32:
+        field = field.astype(str)  # So that 0.1 does not become 0.10000000149.
+    elif field.dtype.kind not in "biuf" or (field.dtype == np.int64 and (field > 2**53).any()):
+        blank = (type(None), bytes)
+        return text_column(["" if isinstance(cell, blank) else str(cell) for cell in field])
+    numbers = field.astype(np.float64)
+    return np.where(np.isfinite(numbers), numbers, np.nan)
