@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from slipmap_core.arrays import Doubles, Floats
-from slipmap_core.models.anfis_clusters import first_rules
+from slipmap_core.models.anfis_clusters import first_rules, separating_fuzziness
 from slipmap_core.models.anfis_hybrid import EPOCHS, hybrid_learning, solve_consequents
 from slipmap_core.models.anfis_kernels import (
     CENTRE,
@@ -153,20 +153,20 @@ class Anfis(Network):
         self, member: int, rows: Encoded, rng: np.random.Generator, tick: Tick
     ) -> Member:
         width, rules = rows.encoding.width, self.rules or 6
-        # A fuzziness of 2, the usual choice, often merges every centre when inputs are many.
-        start = first_rules(rows.thinned(rng).inputs, rules, 1.3, rng)
+        inputs = rows.thinned(rng).inputs
+        start = first_rules(inputs, rules, separating_fuzziness(inputs), rng)
         start[SHARPNESS] /= WIDENING
         categories = np.flatnonzero([own.form == "indicator" for own in rows.encoding.columns])
         start[SHARPNESS, :, categories] = start[SHARPNESS, :, categories].clip(
             max=1 / CATEGORY_WIDTH
         )
         sizes = [2 * rules * width, rules * (width + 1), width, 1]
-        decay = np.repeat(np.float32([PREMISE_DECAY, OWN_DECAY, SHARED_DECAY, 0]), sizes)
+        decay = np.repeat([PREMISE_DECAY, OWN_DECAY, SHARED_DECAY, 0], sizes).astype(np.float32)
         point, convergence = self.minimize(
             lambda sample: AnfisCost(sample, start, decay, logistic=True),
             rows,
             start=np.zeros_like(decay),
-            limits=np.repeat(np.float32([PREMISE_LIMIT, np.inf, np.inf, np.inf]), sizes),
+            limits=np.repeat([PREMISE_LIMIT, np.inf, np.inf, np.inf], sizes).astype(np.float32),
             draw=partial(_around_start, rng, len(decay)),
             rng=rng,
             tick=tick,

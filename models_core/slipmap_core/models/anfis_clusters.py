@@ -25,6 +25,16 @@ LEAST_SPREAD = 0.1
 """No width is less than this share of its input's standard deviation."""
 
 
+def separating_fuzziness(inputs: Floats) -> float:
+    """Return 1.3, or less where that would merge the clusters of (inputs, rows).
+
+    Among d independent inputs, every centre slides to the mean once the fuzziness passes about
+    1 + 2/d. The rules are then identical, and no gradient can part them.
+    """
+    variances = inputs.var(axis=1) + 1e-12
+    return 1 + min(0.3, 1.5 * float(variances.max() / variances.sum()))
+
+
 def first_rules(inputs: Floats, rules: int, fuzziness: float, rng: np.random.Generator) -> Floats:
     """Cluster (inputs, rows); return a rule base with a rule per cluster and no consequents."""
     width, rows = inputs.shape

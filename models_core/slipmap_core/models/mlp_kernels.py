@@ -83,15 +83,13 @@ def _forward(weights: Floats, net: int, inputs: Floats, block: int, units: Float
             sum_a += weights[net, a + column] * x
             sum_b += weights[net, b + column] * x
             sum_c += weights[net, c + column] * x
-        store(units, (unit, 0), sum_a)
+        store(units, (unit, 0), tanh(sum_a))
         if ROOMY:
-            store(units, (second, 0), sum_b)
-            store(units, (third, 0), sum_c)
+            store(units, (second, 0), tanh(sum_b))
+            store(units, (third, 0), tanh(sum_c))
     output = splat_block(weights[net, outer + hidden])
     for unit in range(hidden):
-        activation = tanh(load_block(units, (unit, 0)))
-        store(units, (unit, 0), activation)
-        output += weights[net, outer + unit] * activation
+        output += weights[net, outer + unit] * load_block(units, (unit, 0))
     return output
 
 

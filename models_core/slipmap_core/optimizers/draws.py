@@ -14,6 +14,8 @@ from numba.core import types
 from slipmap_core.lanes import LANES, Lanes, Vector, inlined, instruction, log, repeat, sqrt
 
 _STREAMS = 8
+_STRIDE = 0x61C88647
+"""2**32 over the golden ratio squared, which scatters neighbouring places."""
 
 
 def keys(rng: np.random.Generator, iterations: int) -> list[int]:
@@ -26,14 +28,15 @@ def uniform(_: Any, key: Any, site: Any, stream: Any) -> Any:
     """Draw from (0, 1) for the coordinates numbered `site` onwards. Each has streams 0 to 7."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        words = ir.VectorType(ir.IntType(32), LANES)
+        word = ir.IntType(32)
+        words = ir.VectorType(word, LANES)
         key, site, stream = (
-            repeat(builder, context.cast(builder, value, kind, types.uint32), LANES)
+            context.cast(builder, value, kind, types.uint32)
             for value, kind in zip(values, signature.args, strict=True)
         )
-        first = builder.add(builder.mul(site, words(_STREAMS)), stream)
-        place = builder.add(first, words([lane * _STREAMS for lane in range(LANES)]))
-        x = builder.add(builder.mul(place, words(0x61C88647)), key)
+        place = builder.add(builder.mul(site, word(_STREAMS)), stream)
+        first = repeat(builder, builder.add(builder.mul(place, word(_STRIDE)), key), LANES)
+        x = builder.add(first, words([lane * _STREAMS * _STRIDE % 2**32 for lane in range(LANES)]))
         for shift, factor in [(16, 0x21F0AAAD), (15, 0x735A2D97)]:
             x = builder.mul(builder.xor(x, builder.lshr(x, words(shift))), words(factor))
         odd = builder.or_(builder.lshr(x, words(8)), words(1))

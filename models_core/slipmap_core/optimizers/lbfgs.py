@@ -1,7 +1,7 @@
 """Limited-memory BFGS (Liu and Nocedal, 1989), with steps projected onto a box.
 
-One gradient of a small network takes microseconds, and scipy's L-BFGS-B spends many times that on
-each iteration while holding the GIL.
+One gradient of a small network takes microseconds. scipy's L-BFGS-B spends several times that on
+each iteration, and longer on its import than a whole experiment spends here.
 """
 
 import math
@@ -34,18 +34,18 @@ _SETTLED = 1e-7
 def descend(gradient: Gradient, start: Floats, limits: Floats, iterations: int) -> Steps:
     """Go downhill from `start`, keeping each coordinate within plus or minus its limit."""
     point, slope = np.array(start, np.float32), np.empty(len(start), np.float32)
-    trial, trial_slope, direction = np.empty((3, len(start)), np.float32)
+    trial, trial_slope = np.empty((2, len(start)), np.float32)
     moves, changes = np.zeros((2, MEMORY, len(start)), np.float32)
     cost, remembered = gradient(point, slope), 0
     for _ in range(iterations):
-        aim(point, slope, limits, moves, changes, remembered, direction)
+        aim(point, slope, limits, moves, changes, remembered, direction := -slope)
         length, short, long = 1.0, 0.0, math.inf
         for _ in range(_TRIALS):
             np.minimum(np.maximum(point + length * direction, -limits), limits, out=trial)
             trial_cost, move = gradient(trial, trial_slope), trial - point
             before, after = float(move.dot(slope)), float(move.dot(trial_slope))
             # Wolfe's conditions: the cost falls enough, and the slope flattens enough.
-            if not trial_cost <= cost + 1e-4 * before:
+            if not trial_cost <= cost + 1e-4 * min(before, 0):
                 long = length
             elif after < 0.9 * before:
                 short = length
@@ -56,7 +56,8 @@ def descend(gradient: Gradient, start: Floats, limits: Floats, iterations: int) 
         if fall > 0:
             if after > before:
                 slot, remembered = remembered % MEMORY, remembered + 1
-                moves[slot], changes[slot] = move, trial_slope - slope
+                # A coordinate that is held at its limit says nothing of the others' curvature.
+                moves[slot], changes[slot] = move, (trial_slope - slope) * (move != 0)
             point, trial, slope, trial_slope, cost = trial, point, trial_slope, slope, trial_cost
         yield point, cost
         if not fall > _SETTLED * abs(cost):
@@ -80,13 +81,12 @@ def _combine(scale: float, vector: Floats, weight: float, other: Floats) -> None
 
 
 @inlined
-def _unless_blocked(
-    wanted: Floats, sign: float, point: Floats, limits: Floats, out: Floats
-) -> None:
+def _hold_at_limits(point: Floats, slope: Floats, limits: Floats, direction: Floats) -> None:
+    """Zero the direction in each coordinate whose way down leads out of the box."""
     for first in range(0, len(point), LANES):
-        x, way = load_some(point, first), sign * load_some(wanted, first)
-        blocked = (abs(x) >= load_some(limits, first)) & (x * way > 0.0)
-        store_some(out, first, where(blocked, 0.0, way))
+        x = load_some(point, first)
+        held = (abs(x) >= load_some(limits, first)) & (x * load_some(slope, first) < 0.0)
+        store_some(direction, first, where(held, 0.0, load_some(direction, first)))
 
 
 @kernel
@@ -99,8 +99,8 @@ def aim(
     remembered: int,
     direction: Floats,
 ) -> None:
-    """Write the quasi-Newton step to `direction`, by the two-loop recursion over recent moves."""
-    _unless_blocked(slope, -1.0, point, limits, direction)
+    """Turn `direction` from straight downhill into the quasi-Newton step, by the two-loop rule."""
+    _hold_at_limits(point, slope, limits, direction)
     oldest, shares = max(remembered - MEMORY, 0), np.empty(MEMORY)
     for age in range(remembered - 1, oldest - 1, -1):
         move, change = moves[age % MEMORY], changes[age % MEMORY]
@@ -116,4 +116,4 @@ def aim(
         move, change = moves[age % MEMORY], changes[age % MEMORY]
         share = shares[age % MEMORY] - _dot(change, direction) / _dot(move, change)
         _combine(1.0, direction, share, move)
-    _unless_blocked(direction, 1.0, point, limits, direction)
+    _hold_at_limits(point, slope, limits, direction)
