@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 import platformdirs
 
 KEY_FILE = "api-key"
+DEFAULT_URL = "http://127.0.0.1:8000"
 
 
 def data_dir() -> Path:

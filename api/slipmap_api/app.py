@@ -1,5 +1,6 @@
 """Assemble the API."""
 
+import warnings
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
@@ -69,6 +70,8 @@ class _Api(FastAPI):
 
 
 def create_app(backend: Backend) -> FastAPI:
+    # FastAPI hides this warning about its own fields, but our specs build their schemas later.
+    warnings.filterwarnings("ignore", message="The 'alias' attribute", module="pydantic")
     public_url = backend.settings.public_url
     app = _Api(
         title="slipmap",

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import anyio
 from python_multipart import MultipartParser
@@ -139,5 +139,5 @@ class _FormReader:
         return append
 
 
-def _refuse_text(name: str) -> None:
+def _refuse_text(name: str) -> NoReturn:
     raise InputError(f"the field '{name}' takes a file, not text; send it as `-F {name}=@FILE`")

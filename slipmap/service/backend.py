@@ -10,7 +10,9 @@ from slipmap.service.migrating import migrate
 from slipmap.service.queue import Queue, TableQueue
 from slipmap.service.settings import ServiceSettings
 from slipmap.service.store import Store, open_store
+from slipmap_core.cache import open_cache
 from slipmap_core.errors import InputError
+from slipmap_core.threads import thread_count
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,9 @@ def open_database(settings: ServiceSettings) -> Iterator[Database]:
 @contextmanager
 def open_backend(settings: ServiceSettings) -> Iterator[Backend]:
     with open_database(settings) as database:
+        # The core reads settings of its own. A bad one must stop the start, not fail each job.
+        with open_cache():
+            thread_count()
         store, queue = open_store(settings.store_location), _open_queue(settings)
         with _starting("the store", "SLIPMAP_STORAGE_URL and the AWS_* variables"):
             store.prepare()

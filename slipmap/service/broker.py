@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from celery import Celery
-from kombu import Connection
 from kombu.exceptions import KombuError
 from redis import RedisError
 
@@ -19,7 +19,7 @@ def queue_name(lane: Lane) -> str:
 
 
 def celery_app(broker_url: str) -> Celery:
-    """Return an app that acknowledges on receipt: the lease, not the broker, reruns a lost job."""
+    """Return an app that needs no redelivery: the lease, not the broker, reruns a lost job."""
     app = Celery("slipmap", broker=broker_url, set_as_current=False)
     app.conf.update(
         task_ignore_result=True,
@@ -53,7 +53,7 @@ class CeleryQueue:
             return queue.message_count < waiting_jobs
 
     @contextmanager
-    def _connect(self) -> Iterator[Connection]:
+    def _connect(self) -> Iterator[Any]:
         """Connect afresh and fail at once: the sweeper does the retrying."""
         try:
             with self.app.connection_for_write(transport_options={"max_retries": 0}) as connection:

@@ -21,7 +21,6 @@ from sqlalchemy.sql.functions import FunctionElement
 
 from slipmap.service.errors import UnavailableError
 from slipmap.service.settings import ServiceSettings
-from slipmap_core.errors import InputError
 
 _ON_CONNECT = {
     "sqlite": ("PRAGMA journal_mode = WAL", "PRAGMA foreign_keys = ON"),
@@ -101,12 +100,7 @@ def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.I
 def _url(settings: ServiceSettings) -> URL:
     if settings.database_url is None:
         return URL.create("sqlite", database=str(settings.data_dir / "slipmap.db"))
-    try:
-        url = make_url(settings.database_url.get_secret_value())
-    except (exc.ArgumentError, ValueError):
-        raise InputError(
-            "SLIPMAP_DATABASE_URL is malformed; write postgresql://user:password@host:port/name"
-        ) from None
+    url = make_url(settings.database_url.get_secret_value())
     if url.drivername == "sqlite":
         return url
     return url.set(drivername="postgresql+psycopg", query={**_POSTGRES_DEFAULTS, **url.query})

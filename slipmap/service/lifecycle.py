@@ -4,6 +4,7 @@ A worker holds a job by a lease on one attempt. All that it does is conditional 
 that attempt, so a job is published once however many workers believe that they are running it.
 """
 
+import time
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -89,11 +90,17 @@ def hand_back(database: Database, task: Task, lane: Lane | None = None) -> bool:
         return _requeue(connection, _held(task), lane=lane or jobs.c.lane)
 
 
-def expire_leases(database: Database) -> None:
+def expire_leases(database: Database, grace_seconds: float = 1.5) -> None:
+    """Count a failure against each job whose worker has gone silent.
+
+    A lease also lapses while the database is away or a laptop sleeps. The grace lets a worker
+    that is still at the job renew it, so that its work is not thrown away.
+    """
     expired = (jobs.c.status == "running") & (jobs.c.lease_expires_at < NOW)
     silence = Failure(code="interrupted", message="its worker stopped answering")
     with database.connect() as connection:
         job_ids = connection.scalars(select(jobs.c.id).where(expired)).all()
+    time.sleep(grace_seconds if job_ids else 0)
     for job_id in job_ids:
         with database.transaction() as connection:
             if fail_or_retry(connection, (jobs.c.id == job_id) & expired, silence):

@@ -1,5 +1,7 @@
 """The service's settings, read from `SLIPMAP_*` variables and checked before anything starts."""
 
+import re
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,9 +25,13 @@ def _split(given: object) -> object:
     return given.replace(",", " ").split() if isinstance(given, str) else given
 
 
-_SCHEMES = {
-    "database_url": ("postgresql://", "postgres://", "postgresql+psycopg://", "sqlite:///"),
-    "broker_url": ("redis://", "rediss://"),
+_SERVER = r"://([^@/]*@)?([\w.%-]*|\[[\da-fA-F:]+\])(:\d{1,5})?"
+_URLS = {
+    "database_url": (
+        rf"postgres(ql(\+psycopg)?)?{_SERVER}(/[^@]*)?|sqlite:///.+",
+        "postgresql://user:password@host:5432/name",
+    ),
+    "broker_url": (rf"rediss?{_SERVER}(/\d*)?(\?.*)?", "redis://:password@host:6379/0"),
 }
 _Origin = Annotated[str, Field(pattern=r"^(\*|https?://[^/\s]+)$")]
 
@@ -54,7 +60,7 @@ class ServiceSettings(BaseSettings):
         None, pattern=r"^https?://[^\s?#@]+$", description="The address that links start with."
     )
     trusted_proxies: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_split)] = Field(
-        "127.0.0.0/8,::1",  # type: ignore[assignment]
+        [ip_network("127.0.0.0/8"), ip_network("::1")],
         description="The networks whose `X-Forwarded-*` headers are believed.",
     )
     cors_origins: Annotated[list[_Origin], NoDecode, BeforeValidator(_split)] = Field(
@@ -96,10 +102,12 @@ class ServiceSettings(BaseSettings):
 
     @field_validator("database_url", "broker_url")
     @classmethod
-    def _check_scheme(cls, url: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
-        schemes = _SCHEMES[str(info.field_name)]
-        if url and not url.get_secret_value().startswith(schemes):
-            raise ValueError(f"it must start with {' or '.join(schemes)}")
+    def _check_url(cls, url: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        pattern, example = _URLS[str(info.field_name)]
+        if url and not re.fullmatch(pattern, url.get_secret_value()):
+            raise ValueError(
+                f"write it as {example}, with any @ or / in the password as %40 or %2F"
+            )
         return url
 
     @field_validator("api_key")

@@ -87,7 +87,7 @@ def enqueue(connection: Connection, job_id: str, spec: RunSpec, key_id: str) -> 
             kind, runs = "experiment", []
         case MapSpec():
             kind, runs = "map", [_needed(connection, spec.experiment, "experiment")]
-        case _:
+        case Analysis():
             kind = "analysis"
             runs = [_needed(connection, run, "experiment", "map") for run in spec.runs()]
     layers = {name: _needed(connection, name, "layer") for name in referenced_layers(spec)}

@@ -5,7 +5,9 @@ import subprocess
 import sys
 from contextlib import ExitStack
 from functools import cached_property
+from pathlib import Path
 
+import boto3
 import httpx
 
 from slipmap.local_key import stored_key
@@ -106,22 +108,29 @@ class Stack(ExitStack):
         self.callback(database.engine.dispose)
         return database
 
-    def stored_keys(self, prefix=""):
-        """List the files in the store."""
+    def stored_keys(self, job_id=""):
+        """List the files in the store, or those of one job."""
         if not self.servers:
             root = self.data_dir / "store"
-            files = [os.path.join(top, name) for top, _, names in os.walk(root) for name in names]  # noqa: PTH118
-            keys = [os.path.relpath(file, root) for file in files]
-        else:
-            bucket, _, root = self.environment["SLIPMAP_STORAGE_URL"][5:].partition("/")
-            listing = self.s3.list_objects_v2(Bucket=bucket, Prefix=f"{root}/")
-            keys = [found["Key"].removeprefix(f"{root}/") for found in listing.get("Contents", ())]
-        return sorted(key for key in keys if key.startswith(prefix))
+            return [
+                Path(top, name).relative_to(root).as_posix()
+                for top, _, names in os.walk(root / job_id)
+                for name in names
+            ]
+        bucket, root = self.place_of("").values()
+        pages = self.s3.get_paginator("list_objects_v2").paginate(
+            Bucket=bucket, Prefix=root + job_id
+        )
+        return [key.removeprefix(root) for key in pages.search("Contents[].Key") if key]
+
+    def place_of(self, key):
+        bucket, _, root = (
+            self.environment["SLIPMAP_STORAGE_URL"].removeprefix("s3://").partition("/")
+        )
+        return {"Bucket": bucket, "Key": f"{root}/{key}"}
 
     @cached_property
     def s3(self):
-        import boto3
-
         return boto3.client(
             "s3",
             endpoint_url=self.environment["AWS_ENDPOINT_URL"],

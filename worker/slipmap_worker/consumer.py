@@ -9,6 +9,7 @@ from slipmap_worker.supervisor import Slot
 def run_from_broker(slot: Slot, broker_url: str) -> None:
     """Be a Celery worker for one slot. It takes no message while busy, so an idle worker does."""
     app = celery_app(broker_url)
+    app.set_current()  # For this thread only. Celery looks for a task in the current app.
 
     def execute(job_id: str) -> None:
         with surviving("running a job"):

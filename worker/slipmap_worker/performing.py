@@ -16,7 +16,7 @@ from slipmap.service.store import Store, StoredFile, upload_prefix
 from slipmap.service.tasks import Failure, Success, Task, Upload
 from slipmap_core.cache import Cache, open_cache
 from slipmap_core.errors import InputError
-from slipmap_core.inputs.importing import import_layer
+from slipmap_core.inputs.importing import bundle, import_layer
 from slipmap_core.progress import Progress, stage
 from slipmap_core.publishing import files_in
 from slipmap_core.settings import Record
@@ -61,10 +61,11 @@ def _run(task: Task, store: Store, cache: Cache, folder: Path, progress: Progres
         case "layer":
             progress("importing", 0)
             upload = Upload.model_validate(task.spec)
-            source = patiently(store.folder, upload_prefix(task.job_id), upload.files, cache)
-            return import_layer(
-                source / upload.filename, folder, crs=upload.crs, nodata=upload.nodata
-            )
+            stored = patiently(store.folder, upload_prefix(task.job_id), upload.files, cache)
+            source = stored / upload.filename
+            if len(upload.files) > 1:
+                source = bundle(source, cache.scratch)
+            return import_layer(source, folder, crs=upload.crs, nodata=upload.nodata)
         case "experiment":
             spec = ExperimentSpec.model_validate(task.spec)
             return run_experiment(spec, folder, progress, library)

@@ -6,10 +6,11 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from numba.core.dispatcher import Dispatcher
-from slipmap_core.experiment import run_experiment
 
+from slipmap_core.experiment import run_experiment
 from slipmap_core.models.model import Model
 from slipmap_core.options import spec_from_options
 from slipmap_core.synthetic import generate
@@ -19,13 +20,15 @@ _SLOW_IMPORTS = ("rasterio", "pyproj", "shapely", "scipy.spatial", "sklearn.ense
 
 
 def warm_up() -> Iterator[None]:
-    """Import slow libraries and load compiled kernels, in steps so that a job need not wait.
-
-    Nothing is compiled here: a kernel that is not in numba's cache may never be needed.
-    """
+    """Import slow libraries and load compiled kernels, in steps so that a job need not wait."""
     for name in _SLOW_IMPORTS:
         importlib.import_module(name)
         yield
+    yield from load_kernels()
+
+
+def load_kernels() -> Iterator[None]:
+    """Load what numba has cached. Nothing is compiled: any other kernel may never be needed."""
     modules = [module for name, module in sys.modules.items() if name.startswith("slipmap_core.")]
     found = [value for module in modules for value in vars(module).values()]
     for kernel in {value for value in found if isinstance(value, Dispatcher)}:
@@ -52,7 +55,7 @@ def compile_kernels() -> None:
         run_experiment(spec, Path(scratch, "result"))
 
 
-def _cached_signatures(kernel: Dispatcher) -> list[object]:
+def _cached_signatures(kernel: Any) -> list[Any]:
     # numba has no public way to list its cache. Entries for other processors are left alone.
     index_file = getattr(kernel._cache, "_cache_file", None)
     index = index_file._load_index() if index_file else {}

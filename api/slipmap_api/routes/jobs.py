@@ -1,6 +1,6 @@
 """Jobs: their status, and their files."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
@@ -38,7 +38,7 @@ def cancel_job(id: str, backend: BackendDep, links: LinksDep) -> Job:
     return jobs.get_job(backend.database, id, links)
 
 
-_ANY_BYTES = {"content": {"*/*": {}}}
+_ANY_BYTES: dict[str, Any] = {"content": {"*/*": {}}}
 
 
 @router.head("/{id}/files/{name:path}", include_in_schema=False)

@@ -1,0 +1,107 @@
+"""Keys, roles and secrets."""
+
+import json
+import re
+import stat
+import time
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from sqlalchemy import select
+
+from slipmap.local_key import KEY_FILE, local_key
+from slipmap.service.keys import digest_of, first_key, revoke_key, valid_keys
+from slipmap.service.settings import load_settings
+from slipmap.service.tables import keys
+from tests.service.production import SECRETS
+from tests.service.sending import refusal
+
+
+def test_every_route_needs_a_valid_key_with_its_role(stack):
+    reader, writer, revoked = (stack.api.new_key(role) for role in ("read", "write", "admin"))
+    nobody, read, write, former = map(
+        stack.client, (None, reader["secret"], writer["secret"], revoked["secret"])
+    )
+    assert former.get("/v1/keys").status_code == 200
+    assert stack.api.delete(f"/v1/keys/{revoked['id']}").status_code == 204
+    paths = nobody.json("/openapi.json")["paths"]
+    assert {path for path in paths if not path.startswith("/v1/")} == {
+        "/healthz",
+        "/readyz",
+        "/metrics",
+    }
+    routes = [(method, path) for path in paths if path.startswith("/v1/") for method in paths[path]]
+    assert len(routes) > 20
+    for method, path in routes:
+        url, is_for_admins = re.sub(r"\{\w+\}", "0" * 32, path), path.startswith("/v1/keys")
+        for client in nobody, former:
+            refusal(client.request(method, url), 401)
+        for client, is_allowed in (read, method == "get"), (write, True):
+            status = client.request(method, url).status_code
+            assert status in ((200, 404, 422) if is_allowed and not is_for_admins else (403,)), path
+
+
+def test_a_key_stops_working_when_it_expires(embedded):
+    expiry = datetime.now(UTC) + timedelta(seconds=2)
+    key = embedded.api.post("/v1/keys", json={"name": "brief", "expires_at": expiry.isoformat()})
+    client = embedded.client(key.json()["secret"])
+    assert client.json("/v1/me")["role"] == "read"
+    time.sleep(max(expiry.timestamp() - time.time(), 0) + 0.3)
+    assert "expired" in refusal(client.get("/v1/me"), 401)
+
+
+def test_the_command_line_makes_lists_and_revokes_keys(embedded):
+    secret = embedded.cli("keys", "create", "survey", "--role", "write", "--days", 7).stdout.strip()
+    client = embedded.client(secret)
+    key = client.json("/v1/me")
+    assert (key["name"], key["role"]) == ("survey", "write")
+    assert embedded.cli("keys", "revoke", key["id"]).returncode == 0
+    refusal(client.get("/v1/me"), 401)
+    assert re.search(f"{key['id']} +write +revoked", embedded.cli("keys", "list").stdout)
+
+
+def test_no_secret_is_stored_or_logged(stack):
+    secret = stack.api.new_key("read")["secret"]
+    stack.client(secret).get(f"/v1/jobs/{secret}", headers={"X-Request-ID": "trace-me"})
+    with stack.database.connect() as connection:
+        kept = str(connection.execute(select(keys)).all())
+    kept += stack.api.get("/v1/keys").text + "".join(p.log for p in (stack.server, *stack.workers))
+    assert not [one for one in (secret, stack.key, *SECRETS.values()) if one in kept]
+    lines = [json.loads(line) for line in stack.server.log.splitlines() if "trace-me" in line]
+    assert [(line["path"], line["status"]) for line in lines] == [("/v1/jobs/[hidden]", 404)]
+
+
+def test_the_local_key_is_private_and_goes_only_to_loopback(embedded, monkeypatch):
+    assert stat.S_IMODE((embedded.data_dir / KEY_FILE).stat().st_mode) == 0o600
+    monkeypatch.setenv("SLIPMAP_DATA_DIR", str(embedded.data_dir))
+    for url in embedded.url, "http://localhost:8000", "http://[::1]:8000/":
+        assert local_key(url) == embedded.key
+    for url in (
+        "https://maps.example",
+        "http://localhost.example",
+        "http://127.0.0.1@maps.example",
+        "[",
+    ):
+        assert local_key(url) is None
+
+
+@pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
+def test_the_local_key_lasts_until_it_is_revoked(backend):
+    secret = first_key(backend.database, backend.settings)
+    assert first_key(backend.database, backend.settings) == secret
+    (key,) = valid_keys(backend.database, [digest_of(secret)]).values()
+    revoke_key(backend.database, key.id)
+    assert first_key(backend.database, backend.settings) != secret
+
+
+def test_a_changed_setting_ends_its_old_key_and_a_restart_revives_no_revoked_one(backend):
+    old, new = "a" * 32, "b" * 32
+
+    def start_with(secret):
+        first_key(backend.database, load_settings(api_key=secret))
+        return valid_keys(backend.database, [digest_of(old), digest_of(new)])
+
+    assert start_with(old).keys() == start_with(old).keys() == {digest_of(old)}
+    assert start_with(new).keys() == {digest_of(new)}
+    revoke_key(backend.database, start_with(new)[digest_of(new)].id)
+    assert start_with(new) == {}
