@@ -3,25 +3,39 @@
 import importlib
 import pkgutil
 import sys
+from collections.abc import Iterable
 
 from benchmarks.harness import HERE, Row
 
-HEADER = ["Workload", "Seconds", "Peak MB", "Peer", "Its seconds", "Ratio", "Target", "Note"]
 
-
-def cells(row: Row) -> list[str]:
+def cells(row: Row) -> dict[str, str]:
     theirs = ratio = target = ""
     if row.peer:
         times = row.peer.seconds / row.ours.seconds
         theirs, ratio = f"{row.peer.seconds:.3g}", f"{times:,.1f}x"
         if row.target:
             target = f"{row.target:,g}x, {'met' if times >= row.target else 'missed'}"
-    ours = [f"{row.ours.seconds:.3g}", f"{row.ours.peak_mb:.0f}"]
-    return [row.workload, *ours, row.peer_name, theirs, ratio, target, row.note]
+    return {
+        "Workload": row.workload,
+        "Seconds": f"{row.ours.seconds:.3g}",
+        "Peak MB": f"{row.ours.peak_mb:.0f}",
+        "Peer": row.peer_name,
+        "Its seconds": theirs,
+        "Ratio": ratio,
+        "Target": target,
+        "Note": row.note,
+    }
 
 
-def show(line: list[str]) -> None:
-    print("|", " | ".join(line), "|", flush=True)
+def show(rows: Iterable[Row | dict[str, str]]) -> None:
+    """Print each row as it comes, under a new header whenever the columns change."""
+    header: list[str] = []
+    for row in rows:
+        line = cells(row) if isinstance(row, Row) else row
+        if list(line) != header:
+            header = list(line)
+            print("\n|", " | ".join(header), "|\n|" + " --- |" * len(header))
+        print("|", " | ".join(line.values()), "|", flush=True)
 
 
 if __name__ == "__main__":
@@ -29,8 +43,5 @@ if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(topics):
         sys.exit(f"unknown topic {', '.join(unknown)}; choose from {', '.join(topics)}")
     for topic in sys.argv[1:] or topics:
-        print(f"\n## {topic}\n")
-        show(HEADER)
-        show(["---"] * len(HEADER))
-        for row in importlib.import_module(f"benchmarks.topics.{topic}").rows():
-            show(cells(row))
+        print(f"\n## {topic}")
+        show(importlib.import_module(f"benchmarks.topics.{topic}").rows())

@@ -1,1 +1,1 @@
-"""One module per topic. Each has `rows()`, which yields its `Row`s."""
+"""One module per topic. Its `rows()` yields `Row`s, or dicts for a table of its own."""
