@@ -10,7 +10,7 @@ from slipmap_core.compiled import exact_kernel
 from slipmap_core.lanes import LANES, Lanes, clip, inlined, load_some, maximum, store_some
 from slipmap_core.models.encoding import Encoding
 from slipmap_core.models.model import Array, Trained
-from slipmap_core.models.thinning import MEMBER_ROWS, some_rows
+from slipmap_core.models.thinning import MEMBER_ROWS, thinned
 from slipmap_core.models.training import Training
 from slipmap_core.progress import Tick
 
@@ -45,19 +45,16 @@ def _add_terms(inputs: Floats, spans: Floats, coefficients: Floats, sums: Floats
                 line, square, cube = own[0], own[1], own[2]
                 left, centre, right = own[3], own[4], own[5]
                 for cell in cells:
-                    value, total = (
-                        load_some(inputs, (column, cell)),
-                        load_some(sums, (member, cell)),
-                    )
+                    value = load_some(inputs, (column, cell))
+                    total = load_some(sums, (member, cell))
                     if gain == 0:
                         total += value * line
                     else:
                         # The knots are at -2, -1, 0, 1 and 2. Each inner one starts a new cubic.
                         at = clip((value - middle) * gain, -2.0, 2.0)
                         total += at * (line + at * (square + at * cube))
-                        total += (
-                            left * _cube(-1.0 - at) + centre * _cube(at) + right * _cube(at - 1.0)
-                        )
+                        total += left * _cube(-1.0 - at) + centre * _cube(at)
+                        total += right * _cube(at - 1.0)
                     store_some(sums, (member, cell), total)
 
 
@@ -109,21 +106,23 @@ def _basis(gain: float) -> Floats:
     return np.ascontiguousarray(basis, np.float32)
 
 
-def _ridge_logistic(design: Floats, landslide: Mask, penalty: float, start: Doubles) -> Doubles:
+def _ridge_logistic(
+    design: Floats, landslide: Mask, stands_for: Doubles, penalty: float, start: Doubles
+) -> Doubles:
     """Minimise log loss + penalty * |weights|^2 / 2 by Newton's method. Weight 0 goes free."""
     ridge = np.r_[1e-6, np.full(len(design) - 1, penalty)]
-    signs = np.where(landslide, -1.0, 1.0)
+    signs, counts = np.where(landslide, -1.0, 1.0), stands_for.astype(np.float32)
 
     def evaluate(weights: Doubles) -> tuple[Floats, float]:
         log_odds = weights.astype(np.float32) @ design
-        return log_odds, np.logaddexp(0, signs * log_odds).sum() + ridge @ weights**2 / 2
+        return log_odds, stands_for @ np.logaddexp(0, signs * log_odds) + ridge @ weights**2 / 2
 
     weights = start
     log_odds, cost = evaluate(weights)
     for _ in range(_NEWTON_STEPS):
         scores = sigmoid(log_odds)
-        gradient = design @ (scores - landslide) + ridge * weights
-        weighted = design * np.sqrt(scores * (1 - scores) + 1e-6)
+        gradient = design @ (counts * (scores - landslide)) + ridge * weights
+        weighted = design * np.sqrt(counts * (scores * (1 - scores) + 1e-6))
         step = np.linalg.solve(weighted @ weighted.T + np.diag(ridge), gradient)
         while abs(gradient @ step) > _SETTLED * len(signs):
             log_odds, lowered = evaluate(weights - step)
@@ -159,14 +158,14 @@ def fit_additive(
     coefficients = np.zeros((len(training.members), encoding.width, TERMS), np.float32)
     intercepts = np.zeros(len(training.members), np.float32)
     for member, member_rows in enumerate(training.members):
-        rows = some_rows(member_rows, MEMBER_ROWS, rng)
+        rows, stands_for = thinned(member_rows, MEMBER_ROWS, rng)
         curves = map(_curves, encoding.encode(rows.values), spans, bases)
         design = np.vstack([np.ones(len(rows.landslide), np.float32), *curves])
         # Members are alike, so each starts where the last one ended.
-        weights = _ridge_logistic(design, rows.landslide, penalty, weights)
+        weights = _ridge_logistic(design, rows.landslide, stands_for, penalty, weights)
         intercepts[member] = weights[0]
-        for column, basis in enumerate(bases):
-            coefficients[member, column] = weights[firsts[column] : firsts[column + 1]] @ basis
+        for place, basis in enumerate(bases):
+            coefficients[member, place] = weights[firsts[place] : firsts[place + 1]] @ basis
         tick((member + 1) / len(training.members))
     return TrainedAdditive(
         encoding=encoding,

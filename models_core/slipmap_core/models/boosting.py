@@ -8,10 +8,10 @@ from pydantic import Field
 from slipmap_core.models.additive import sigmoid
 from slipmap_core.models.bins import Bins
 from slipmap_core.models.model import Model
-from slipmap_core.models.thinning import MEMBER_ROWS, some_rows
+from slipmap_core.models.thinning import MEMBER_ROWS, draw_rows, thinned
 from slipmap_core.models.training import Training
 from slipmap_core.models.tree_walk import MAX_TREES, STEP, tree_steps
-from slipmap_core.models.trees import LeafRows, TrainedTrees, TreeRows, tree_grower
+from slipmap_core.models.trees import LeafRows, TrainedTrees, TreeRows, leaf_ratios, tree_grower
 from slipmap_core.progress import Tick
 
 _NO_CHANGE = 127
@@ -39,20 +39,21 @@ class Boosting(Model):
         unit = self.rate * _LONGEST_STEP / _NO_CHANGE
         members, offsets = [], []
         for member, member_rows in enumerate(training.members):
-            rows = some_rows(member_rows, max(MEMBER_ROWS, self.tree_rows), rng)
+            rows, counts = thinned(member_rows, max(MEMBER_ROWS, self.tree_rows), rng)
             ranks, labels = bins.to_learn_from(rows, rng), rows.landslide.astype(np.float64)
-            prior = np.log((labels.sum() + 0.5) / (len(labels) - labels.sum() + 0.5))
+            prior = np.log((counts @ labels + 0.5) / (counts @ (1 - labels) + 0.5))
             log_odds = np.full(len(labels), prior, np.float32)
             steps = []
             for number in range(self.trees):
                 scores = sigmoid(log_odds)
                 errors = labels - scores
-                drawn = rng.choice(len(labels), min(len(labels), self.tree_rows), replace=False)
-                tree = grow(ranks[drawn], errors[drawn])
+                drawn, stands_for = draw_rows(rows.landslide, self.tree_rows, rng)
+                weights = None if stands_for is None else stands_for * counts[drawn]
+                tree = grow(ranks[drawn], errors[drawn], weights)
                 # The drawn rows shape the tree, but all of them set its leaves.
                 leaf = tree.apply(ranks)
-                curvature = np.bincount(leaf, scores * (1 - scores), tree.node_count)
-                newton = np.bincount(leaf, errors, tree.node_count) / (curvature + self.penalty)
+                curvature = counts * scores * (1 - scores)
+                newton = leaf_ratios(tree, leaf, counts * errors, curvature, self.penalty)
                 change = np.rint((newton / _LONGEST_STEP).clip(-1, 1) * _NO_CHANGE)
                 log_odds += unit * change[leaf]
                 steps += tree_steps(tree, (change + _NO_CHANGE).astype(np.uint8))

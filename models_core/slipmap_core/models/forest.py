@@ -7,10 +7,10 @@ from pydantic import Field
 
 from slipmap_core.models.bins import Bins
 from slipmap_core.models.model import Model
-from slipmap_core.models.thinning import some_rows
+from slipmap_core.models.thinning import MEMBER_ROWS, draw_rows, thinned
 from slipmap_core.models.training import MEMBERS, Training
 from slipmap_core.models.tree_walk import MAX_TREES, STEP, tree_steps
-from slipmap_core.models.trees import LeafRows, TrainedTrees, TreeRows, tree_grower
+from slipmap_core.models.trees import LeafRows, TrainedTrees, TreeRows, leaf_ratios, tree_grower
 from slipmap_core.progress import Tick
 
 _ALL_LANDSLIDES = 255
@@ -46,15 +46,21 @@ class Forest(Model):
         each = -(-self.trees // len(training.members))
         members = []
         for member, member_rows in enumerate(training.members):
-            rows = some_rows(member_rows, each * self.tree_rows, rng)
+            rows, counts = thinned(member_rows, max(MEMBER_ROWS, self.tree_rows), rng)
             ranks, labels = bins.to_learn_from(rows, rng), rows.landslide.astype(np.float64)
             steps = []
             for number in range(each):
-                drawn = rng.integers(len(labels), size=min(len(labels), self.tree_rows))
+                drawn, stands_for = draw_rows(rows.landslide, self.tree_rows, rng, replace=True)
                 # On labels of 0 and 1, least squares picks the splits that Gini impurity does.
-                tree = grow(ranks[drawn], labels[drawn])
-                leaves = np.rint(tree.value.ravel() * _ALL_LANDSLIDES).astype(np.uint8)
-                steps += tree_steps(tree, leaves)
+                if stands_for is None:
+                    tree = grow(ranks[drawn], labels[drawn], None)
+                    shares = tree.value.ravel()
+                else:
+                    tree = grow(ranks[drawn], labels[drawn], stands_for * counts[drawn])
+                    shares = leaf_ratios(tree, tree.apply(ranks), counts * labels, counts, 1e-9)
+                # Rounded at random, so that a share under one step still counts over many trees.
+                leaves = shares * _ALL_LANDSLIDES + rng.random(len(shares))
+                steps += tree_steps(tree, leaves.clip(0, _ALL_LANDSLIDES).astype(np.uint8))
                 tick((member + (number + 1) / each) / len(training.members))
             members.append(np.array(steps, STEP))
         return TrainedTrees.of(bins, members, unit=1 / (_ALL_LANDSLIDES * each))

@@ -56,10 +56,10 @@ class _Tile(types.Type):
     """numba's type for a byte per cell of a tile, which LLVM keeps in registers."""
 
 
-@register_model(_Tile)  # type: ignore[untyped-decorator]
+@register_model(_Tile)
 class _TileModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _Tile) -> None:
-        super().__init__(manager, kind, _BYTES)
+        super().__init__(manager, kind, _BYTES)  # type: ignore[no-untyped-call]
 
 
 _TILE = _Tile(f"Tile{TILE}")
@@ -78,21 +78,26 @@ def _same(_: Any, byte: Any) -> Any:
 
 @instruction
 def _turn(_: Any, tiles: Any, column: Any, threshold: Any, fork: Any) -> Any:
-    """Mark, in the row after `fork`, the cells marked in it that exceed the threshold."""
+    """Mark the cells that are marked in row `fork` and exceed the threshold in row `column`."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         array, column, threshold, fork = values
-        inputs, reached, turned = (
-            _row(context, builder, tiles, array, row)
-            for row in (column, fork, builder.add(fork, fork.type(1)))
+        inputs, reached = (
+            builder.load(_row(context, builder, tiles, array, row), align=1, typ=_BYTES)
+            for row in (column, fork)
         )
-        inputs, reached = (builder.load(row, align=1, typ=_BYTES) for row in (inputs, reached))
         above = builder.icmp_signed(">", inputs, repeat(builder, threshold, TILE))
-        marks = builder.select(above, reached, _BYTES(None))
-        builder.store(marks, turned, align=1)
-        return marks
+        return builder.select(above, reached, _BYTES(None))
 
     return _TILE(tiles, types.intp, types.int8, types.intp), emit
+
+
+@instruction
+def _keep(_: Any, tiles: Any, row: Any, marks: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        builder.store(values[2], _row(context, builder, tiles, *values[:2]), align=1)
+
+    return types.void(tiles, types.intp, _TILE), emit
 
 
 @instruction
@@ -154,6 +159,8 @@ def _walk(ranks: Floats, steps: Steps, starts: Ints, tiles: Any, sums: Any, out:
                     at += np.uint64(1)
                     if step["beyond"] >= _WORTH_SKIPPING and _none(turned):
                         at += step["beyond"]
+                    elif step["beyond"]:
+                        _keep(tiles, fork + 1, turned)
                 _add(sums, leaves)
             total = out[member, first:]
             for cell in range(cells):

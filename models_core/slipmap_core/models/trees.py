@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from slipmap_core.arrays import Doubles, Floats
+from slipmap_core.arrays import Doubles, Floats, Ints
 from slipmap_core.models.additive import sigmoid
 from slipmap_core.models.bins import Bins
 from slipmap_core.models.model import Array, Trained
@@ -20,8 +20,10 @@ TreeRows = Annotated[
 ]
 
 
-def tree_grower(rng: np.random.Generator, **settings: Any) -> Callable[[Floats, Doubles], Any]:
-    """Return a function that fits a regression tree to (rows, inputs) and gives its `Tree`.
+def tree_grower(
+    rng: np.random.Generator, **settings: Any
+) -> Callable[[Floats, Doubles, Doubles | None], Any]:
+    """Return a function that fits (rows, inputs), a target and weights, and gives the `Tree`.
 
     On a few hundred rows scikit-learn's forests spend most of their time checking and cloning, so
     we ask for single trees, with the checks off: the settings and the inputs are ours.
@@ -32,11 +34,20 @@ def tree_grower(rng: np.random.Generator, **settings: Any) -> Callable[[Floats, 
     state = np.random.RandomState(rng.integers(2**32))
     grower = DecisionTreeRegressor(random_state=state, **settings)
 
-    def grow(inputs: Floats, target: Doubles) -> Any:
+    def grow(inputs: Floats, target: Doubles, weights: Doubles | None) -> Any:
         with config_context(skip_parameter_validation=True):
-            return grower.fit(inputs, target, check_input=False).tree_
+            return grower.fit(inputs, target, weights, check_input=False).tree_
 
     return grow
+
+
+def leaf_ratios(tree: Any, leaf: Ints, above: Doubles, below: Doubles, penalty: float) -> Doubles:
+    """Return, for each node, the sum of `above` over the sum of `below` and the penalty.
+
+    `leaf` is the node in which each row ends, from `tree.apply`.
+    """
+    sums = [np.bincount(leaf, side, tree.node_count) for side in (above, below)]
+    return sums[0] / (sums[1] + penalty)
 
 
 class TrainedTrees(Trained):
