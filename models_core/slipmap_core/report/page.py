@@ -1,24 +1,139 @@
 """Write `report.html`, and its tables as CSV."""
 
+from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
+from typing import Any
 
-from jinja2 import Environment, PackageLoader
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from pyproj import CRS
 
+from slipmap_core.mapping.legends import PALETTE
+from slipmap_core.models.index import FactorWeights
 from slipmap_core.provenance import Provenance
+from slipmap_core.report import charts, factor_tables, model_tables, origins, verdict
+from slipmap_core.report.axis import Axis
+from slipmap_core.report.plates import draw_plates
+from slipmap_core.report.table import Table
 from slipmap_core.scores import MapScores, Scores
+
+MOST_CLASSES, MOST_RESPONSES, MOST_PAIRS = 14, 16, 10
+"""What the page shows of long tables. The files have it all."""
 
 
 def write_report(folder: Path, scores: Scores, record: Provenance) -> None:
     """Report on an experiment whose rasters and inventory.csv are already in `folder`."""
-    _write(folder, scores, record)
+    every_map = len(scores.maps) > 1
+    notes = {f.name: origins.without_paths(" ".join(f.notes), record) for f in scores.factors}
+    tables = [
+        factor_tables.landslides(scores.landslides),
+        factor_tables.factors(scores, notes),
+        factor_tables.class_weights("frequency_ratios", scores.frequency_ratios),
+        factor_tables.class_weights("swara_weights", scores.swara_weights),
+        factor_tables.importance(scores.importance),
+        *factor_tables.chart_points(scores),
+        model_tables.held_out(scores),
+        model_tables.fit(scores),
+        model_tables.classes(scores.maps),
+        model_tables.rules(scores.rules),
+        *([model_tables.differences(scores.comparisons)] if scores.comparisons else []),
+        *([model_tables.capture(scores)] if scores.model().test.rate else []),
+        *([model_tables.class_areas(scores)] if every_map else []),
+        *model_tables.chart_points(scores.models),
+    ]
+    pairs = scores.comparisons
+    if len(pairs) > MOST_PAIRS:
+        pairs = tuple(pair for pair in pairs if scores.mapped in (pair.better, pair.worse))
+    _write(
+        "experiment.html",
+        folder,
+        tables,
+        record,
+        scores=scores,
+        summary=scores.maps.get(scores.mapped),
+        plates=draw_plates(folder, scores.maps if every_map else ()),
+        verdict=verdict.judge(scores),
+        notes=notes,
+        pairs=pairs,
+        weights=_class_tables(scores),
+        responses=_responses(scores, record),
+    )
 
 
 def write_map_report(folder: Path, scores: MapScores, record: Provenance) -> None:
     """Report on a stored model's new map, or on the table that it scored."""
-    _write(folder, scores, record)
+    _write(
+        "map.html",
+        folder,
+        [model_tables.classes({scores.mapped: scores.map} if scores.map else {})],
+        record,
+        scores=scores,
+        summary=scores.map,
+        plates=draw_plates(folder),
+        verdict=verdict.judge_map(scores, record),
+    )
 
 
-def _write(folder: Path, scores: Scores | MapScores, record: Provenance) -> None:
-    templates = Environment(loader=PackageLoader(__package__), autoescape=True)
-    page = templates.get_template("page.html").render(scores=scores, record=record)
+def _class_tables(scores: Scores) -> dict[str, list[tuple[FactorWeights, Table]]]:
+    """SWARA's tables show the ratios too, so those are not repeated for the same classes."""
+    sets = {"frequency_ratios": scores.frequency_ratios, "swara_weights": scores.swara_weights}
+    ratios, swara = ([[row.label for row in f.classes] for f in own] for own in sets.values())
+    if ratios == swara:
+        del sets["frequency_ratios"]
+    return {
+        name: [(f, factor_tables.class_weights(name, [f], MOST_CLASSES)) for f in factors]
+        for name, factors in sets.items()
+        if factors
+    }
+
+
+def _responses(scores: Scores, record: Provenance) -> dict[str, charts.Chart | Table]:
+    """Draw the most important factors' responses, all on one scale."""
+    variables = {variable.name: variable for variable in record.variables}
+    responses = {response.factor: response for response in scores.responses}
+    shown = [responses[row.factor] for row in scores.importance[:MOST_RESPONSES]]
+    axis = Axis.around([score for one in shown for score in one.scores], "Mean index")
+    return {
+        one.factor: factor_tables.category_response(one, axis)
+        if variables[one.factor].scale == "categorical"
+        else charts.response(one, variables[one.factor], axis)
+        for one in shown
+    }
+
+
+def _write(
+    template: str, folder: Path, tables: Iterable[Table], record: Provenance, **context: Any
+) -> None:
+    filled = {table.name: table for table in (*tables, origins.layers(record)) if len(table)}
+    (folder / "tables").mkdir(exist_ok=True)
+    for table in filled.values():
+        table.write(folder / "tables")
+    main = context["plates"].get("classes")
+    page = (
+        _templates()
+        .get_template(template)
+        .render(
+            context,
+            record=record,
+            warnings=[origins.without_paths(text, record) for text in context["scores"].warnings],
+            tables=filled,
+            settings=origins.settings(record),
+            dots=main and main.dots(folder),
+            crs=record.grid and CRS(record.grid.crs),
+        )
+    )
     (folder / "report.html").write_bytes(page.encode())
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals |= {"charts": charts, "model_tables": model_tables, "palette": PALETTE}
+    templates.filters["as"] = format
+    return templates

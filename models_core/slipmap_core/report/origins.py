@@ -1,0 +1,61 @@
+"""What a run was made from, told without any path of the machine that it ran on."""
+
+from pathlib import PurePath
+
+from pydantic import BaseModel
+
+from slipmap_core.inputs.reference import LayerReference
+from slipmap_core.models.model import Model
+from slipmap_core.provenance import Provenance
+from slipmap_core.report.table import Column, Table
+
+
+def without_paths(text: str, record: Provenance) -> str:
+    """A local layer's name is its path, so messages that name it keep only the last part."""
+    for name in sorted((layer.name for layer in record.layers), key=len, reverse=True):
+        text = text.replace(name, PurePath(name).name or name)
+    return text
+
+
+def layers(record: Provenance) -> Table:
+    rows = record.layers
+    names = [without_paths(row.name, record) for row in rows]
+    is_named = names != [row.filename for row in rows]
+    columns = (
+        Column("layer", names, "Layer" if is_named else ""),
+        Column("file", [row.filename for row in rows], "File"),
+        Column("sha256", [row.sha256 for row in rows], "SHA-256"),
+    )
+    return Table("layers", columns)
+
+
+def settings(record: Provenance) -> dict[str, str]:
+    """Put into words each setting that is not a default. A model goes by its name alone."""
+    files = {layer.reference: layer.filename for layer in record.layers}
+
+    def words(value: object) -> str:
+        match value:
+            case Model():
+                return value.name
+            case BaseModel():
+                own = _chosen(value)
+                name = getattr(value, "kind", "")
+                if isinstance(value, LayerReference):
+                    name = files.get(value.layer, "")
+                    del own["layer"]
+                details = words({key: one for key, one in own.items() if one != name})
+                return f"{name} ({details})" if name and details else name or details
+            case dict():
+                return ", ".join(f"{key} = {words(one)}" for key, one in value.items())
+            case tuple():
+                return ", ".join(map(words, value))
+        return str(value)
+
+    spec = record.spec
+    chosen = _chosen(spec) | {"classes": spec.classes, "seed": spec.seed}
+    return {key: text for key, value in chosen.items() if (text := words(value))}
+
+
+def _chosen(settings: BaseModel) -> dict[str, object]:
+    fields = type(settings).model_fields
+    return {key: value for key, value in settings if value != fields[key].default}

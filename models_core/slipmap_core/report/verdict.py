@@ -1,0 +1,164 @@
+"""How far to trust a model, in plain words, with the evidence."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from slipmap_core.evaluation.cautions import FEW_LANDSLIDES, MUCH_OUTSIDE, POOR, TOO_GOOD
+from slipmap_core.mapping.summary import MapSummary
+from slipmap_core.provenance import Provenance
+from slipmap_core.scores import MapScores, Scores
+
+GOOD, GOOD_AT_WORST = 0.75, 0.7
+"""A good ranking's held-out AUC, and the lower end of its interval."""
+
+WEAK_CAPTURE = 0.4
+"""The share of landslides in the top fifth of the area that is only twice what chance gives."""
+
+_FLATTERS = "Their neighbours stayed in training, so the scores flatter."
+_VALIDATIONS = {
+    "spatial": ("New regions", "Each region in turn was scored by a model that had not seen it."),
+    "random": ("Random rows", f"Rows were held out in random folds. {_FLATTERS}"),
+    "split": ("Random rows", f"Rows were held out in a random split. {_FLATTERS}"),
+    "date": ("Later events", "The model learned from earlier landslides in the same area."),
+    "independent": ("New inventory", "The model learned from another inventory of the same area."),
+}
+
+_LEAKED = (
+    "poor",
+    "The scores are leaked. Do not rely on them.",
+    "As in the paper, held-out landslides helped to set the class weights, so every score here "
+    "reads too high. Run it again with weights from the training landslides.",
+)
+_UNRELIABLE = (
+    "poor",
+    "Not reliable. Do not base decisions on it.",
+    "On landslides that it had not seen, the model was not shown to do much better than chance. "
+    "It needs more landslides, better factors, or both.",
+)
+_SUSPECT = (
+    "fair",
+    "Suspiciously good. Check the data before use.",
+    "So high a score is rarely real. A factor may show the landslides' own scars, or the absences "
+    "may lie on ground where nothing could slide.",
+)
+_ROUGH = (
+    "fair",
+    "A rough guide. Use it with care.",
+    "The model ranks ground better than chance and can suggest where to look first, but the "
+    "evidence is weak where marked below.",
+)
+_SOUND = (
+    "good",
+    "A good guide for regional planning.",
+    "The model ranks ground well on landslides that it had not seen. Use it to decide where to "
+    "investigate; it does not show that any one site is safe.",
+)
+_UNTESTED = (
+    "fair",
+    "No better than its experiment. Read that report too.",
+    "The model was tested when it was trained. That test holds here only as far as these layers "
+    "are like those that it learned from.",
+)
+
+
+class Evidence(NamedTuple):
+    subject: str
+    figure: str
+    sentence: str
+    doubtful: bool
+
+
+class Verdict(NamedTuple):
+    grade: str
+    """good, fair or poor."""
+    headline: str
+    advice: str
+    evidence: tuple[Evidence, ...]
+
+
+def judge(scores: Scores) -> Verdict:
+    """Call a model good only if no piece of the evidence is doubtful."""
+    model = scores.model()
+    evidence = (
+        _ranking(model.auc, model.interval),
+        *_gain(scores),
+        _validation(
+            scores.protocol.validation, scores.protocol.second_validation, model.second_auc
+        ),
+        *_capture(scores),
+        *_applicability(scores.maps.get(scores.mapped)),
+    )
+    usual = _ROUGH if any(one.doubtful for one in evidence) else _SOUND
+    words = _fault(scores.protocol.leaked, model.auc, model.interval[0]) or usual
+    return Verdict(*words, evidence)
+
+
+def judge_map(scores: MapScores, record: Provenance) -> Verdict:
+    """A stored model is not tested again, so its map is never called good."""
+    spec = record.spec
+    assert spec.validation
+    evidence = [_ranking(scores.auc), _validation(spec.validation.kind)]
+    evidence += _applicability(scores.map)
+    if (auc := scores.table_auc) is not None:
+        sentence = "The AUC on the table's own labels. It is a test only if its rows are new."
+        evidence.append(Evidence("This table", f"{auc:.2f}", sentence, auc < GOOD))
+    leaked = spec.preset is not None and spec.preset.weights_from == "all"
+    return Verdict(*(_fault(leaked, scores.auc, scores.auc) or _UNTESTED), tuple(evidence))
+
+
+def _fault(leaked: bool, auc: float, at_worst: float) -> tuple[str, str, str] | None:
+    if leaked:
+        return _LEAKED
+    if auc < POOR or at_worst <= 0.5:
+        return _UNRELIABLE
+    return _SUSPECT if auc > TOO_GOOD else None
+
+
+def _ranking(auc: float, interval: tuple[float, float] | None = None) -> Evidence:
+    sentence = f"A held-out landslide outranks a stable site {auc:.0%} of the time; chance is 50%."
+    doubtful = not GOOD <= auc <= TOO_GOOD
+    if interval:
+        sentence += " The 95% interval is {:.2f} to {:.2f}.".format(*interval)
+        doubtful |= interval[0] < GOOD_AT_WORST
+    return Evidence("Held-out AUC", f"{auc:.2f}", sentence, doubtful)
+
+
+def _gain(scores: Scores) -> Iterator[Evidence]:
+    for pair in scores.comparisons:
+        if {pair.better, pair.worse} == {scores.mapped, "slope_only"}:
+            slope, ahead = scores.model("slope_only").auc, pair.better == scores.mapped
+            finding = "there is no clear difference"
+            if pair.clear:
+                finding = f"the model is clearly {'better' if ahead else 'worse'}"
+            gain = f"{scores.model().auc - slope:+z.2f}".replace("-", "\N{MINUS SIGN}")
+            sentence = f"Slope alone has an AUC of {slope:.2f}; on the same rows, {finding}."
+            yield Evidence("Gain over slope", gain, sentence, not (pair.clear and ahead))
+
+
+def _validation(kind: str, second: str | None = None, auc: float | None = None) -> Evidence:
+    figure, sentence = _VALIDATIONS[kind]
+    beside = f" With {second} folds the AUC is {auc:.2f}." if second else ""
+    return Evidence("Tested on", figure, sentence + beside, sentence.endswith(_FLATTERS))
+
+
+def _capture(scores: Scores) -> Iterator[Evidence]:
+    if rate := scores.model().test.rate:
+        top = rate.captured
+        sentence = (
+            f"The highest-ranked 20% of the area holds {top[20]:.0%} of the held-out landslides; "
+            f"the top 10% holds {top[10]:.0%}, and the top 5% holds {top[5]:.0%}."
+        )
+        yield Evidence("Capture", f"{top[20]:.0%}", sentence, top[20] < WEAK_CAPTURE)
+    if (used := scores.landslides.used) < FEW_LANDSLIDES:
+        sentence = f"With under {FEW_LANDSLIDES} landslides, every figure here is noisy."
+        yield Evidence("Landslides", str(used), sentence, True)
+
+
+def _applicability(summary: MapSummary | None) -> Iterator[Evidence]:
+    if summary and (outside := summary.outside_applicability) is not None:
+        sentence = "This much of the map is like ground that the model learned from."
+        sentence += " Elsewhere the index is a guess." if outside else ""
+        # Rounded down, so that 100% means all of it.
+        figure = f"{math.floor(100 - 100 * outside)}%"
+        yield Evidence("Applicability", figure, sentence, outside > MUCH_OUTSIDE)
