@@ -125,23 +125,22 @@ def _some_scores(path: Path) -> Any:
 
 
 def _map(trained: Any, applicability: Any, compression: Any, prepared: bool) -> tuple[float, Any]:
-    """Time all from opening the layers to the finished COGs, once the kernels are loaded."""
+    """Time the pass alone, or else all from files that the cache has never seen."""
+    asked = [Ready(layer=LayerReference(layer=str(file))) for file in FILES]
 
-    def run() -> None:
-        asked = [Ready(layer=LayerReference(layer=str(file))) for file in FILES]
+    def run(repeats: int) -> float:
         with workspace(LOCAL_FILES) as work:
             sources = work.sources(asked, None)
             stack = prepare(resolve(asked, None, sources), None, GRID, sources, work.cache)
+            job = stack, stack.complete, stack.complete, trained, Path(out)
             options = {"applicability": applicability, "compression": compression}
-            write_map(stack, stack.complete, stack.complete, trained, Path(out), **options)
+            return best_of(repeats, lambda: write_map(*job, **options))[0]
 
     with tempfile.TemporaryDirectory(dir=FOLDER) as out:
-        if prepared:
-            seconds, _ = best_of(2 if applicability else 4, run)
-        else:
-            run()
+        seconds = run(2 if applicability or not prepared else 4)
+        if not prepared:
             os.environ["SLIPMAP_CACHE_DIR"] = f"{out}/cache"
-            seconds, _ = best_of(1, run)
+            seconds, _ = best_of(1, lambda: run(1))
         return seconds, _some_scores(Path(out, "susceptibility.tif"))
 
 
