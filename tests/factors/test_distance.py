@@ -96,10 +96,10 @@ def test_a_raster_keeps_rivers_thinner_than_a_cell_and_off_the_grid(tmp_path):
 
 @pytest.mark.parametrize("value", [0, 3])
 def test_a_raster_that_marks_nothing_or_everything_is_refused(tmp_path, value):
-    with pytest.raises(InputError, match=r"'rivers\.tif'.*marks nothing"):
+    with pytest.raises(InputError, match=r"rivers\.tif'.*marks nothing"):
         distances(raster(tmp_path / "rivers.tif", np.full(GRID.shape, value, np.uint8)))
 
 
 def test_features_on_another_continent_are_refused(tmp_path):
-    with pytest.raises(InputError, match=r"'faults\.gpkg' does not overlap"):
+    with pytest.raises(InputError, match=r"faults\.gpkg' does not overlap"):
         distances(vector(tmp_path / "faults.gpkg", [box(0, 0, 9, 9).exterior], "EPSG:32718"))

@@ -118,7 +118,7 @@ def test_a_wide_region_gets_a_projection_of_its_own_and_the_globe_none(tmp_path)
         in CRS(stack_of("elevation", dem=region).grid.crs).coordinate_operation.method_name
     )
     globe = raster(tmp_path / "globe.tif", ground, Affine(6, 0, -180, 0, -9, 90), "EPSG:4326")
-    with pytest.raises(InputError, match=r"'globe\.tif'.*clip it"):
+    with pytest.raises(InputError, match=r"globe\.tif'.*clip it"):
         stack_of("elevation", dem=globe)
 
 

@@ -119,7 +119,7 @@ def test_polygons_keep_their_fullest_names(tmp_path, kind):
 
 def test_unrelated_columns_need_a_choice_unless_one_is_named_as_a_class(tmp_path):
     first, second = ["a", "a", "b"], ["p", "q", "q"]
-    with pytest.raises(InputError, match=r"'map\.gpkg' does not show.*'owner', 'sheet'"):
+    with pytest.raises(InputError, match=r"map\.gpkg' does not show.*'owner', 'sheet'"):
         stack_of(ready(vector(tmp_path / "map.gpkg", THIRDS, owner=first, sheet=second)), grid=GRID)
     layer = vector(tmp_path / "named.gpkg", THIRDS, owner=first, LITHO=second)
     assert labels(stack_of(ready(layer), grid=GRID)) == second

@@ -110,5 +110,5 @@ def test_a_boundary_is_polygons_or_a_rasters_valid_non_zero_cells(tmp_path):
     )
     for layer in layers:
         np.testing.assert_array_equal(whole(boundary(layer, grid)), marks == 7)
-    with pytest.raises(InputError, match=r"'none\.tif' holds no cell"):
+    with pytest.raises(InputError, match=r"none\.tif' holds no cell"):
         boundary(raster(tmp_path / "none.tif", marks * 0), grid)

@@ -8,7 +8,7 @@ from slipmap_core.arrays import Ints
 from slipmap_core.errors import InputError
 from slipmap_core.inputs.codes import MAX_CATEGORIES
 from slipmap_core.inputs.reference import LayerReference
-from slipmap_core.inputs.table import Table
+from slipmap_core.inputs.table import Table, listing
 
 _NAMES_A_CLASS = re.compile(
     r"lith|geol|rock|soil|formation|land_?(use|cov)|lulc|^(class|unit|type|value|(grid_?)?code|dn)$",
@@ -86,10 +86,10 @@ def _wordiness(table: Table, column: str) -> int:
 
 
 def _unclear(table: Table, columns: list[str], what: str) -> InputError:
-    choices = ", ".join(f"'{column}'" for column in (columns or list(table.columns))[:30])
-    if not choices:
+    if not table.columns:
         return InputError(f"layer '{table.layer_name}' has no column to hold {what}; add one")
     return InputError(
         f"layer '{table.layer_name}' does not show which column holds {what}; choose one of "
-        f'{choices}, as in {{ layer = "{table.layer_name}", columns = {{ value = "..." }} }}'
+        f'{listing(columns or table.columns)}, as in {{ layer = "{table.layer_name}", '
+        'columns = { value = "..." } }'
     )

@@ -112,7 +112,8 @@ def _find_passes(elevation: Floats, pits: Cells, pairs: Cells, heights: Floats) 
             if pit[near] == pit[far]:
                 continue
             first, second = min(pit[near], pit[far]), max(pit[near], pit[far])
-            height = np.fmax(elevation[near], elevation[far])
+            height = elevation[near]
+            height = elevation[far] if elevation[far] > height or height != height else height
             slot = np.uint64((first * 40503 + second * 7) & (_RECENT - 1))
             seen = recent[slot]
             if (pairs[seen, 0] == first) & (pairs[seen, 1] == second):

@@ -12,12 +12,14 @@ from slipmap_core.errors import InputError
 from slipmap_core.factors.area import Area, marked_area
 from slipmap_core.factors.factor import Description, Factor, LayerFactor
 from slipmap_core.factors.nearest import rim, rim_sites, sites_at, write_distances
-from slipmap_core.factors.polygons import repeats, segments, single_parts
+from slipmap_core.factors.polygons import repeats, segments
 from slipmap_core.factors.surface import TILE
 from slipmap_core.factors.workbench import Workbench
 from slipmap_core.grid import Grid, Window
 from slipmap_core.inputs.crs import transformer
 from slipmap_core.inputs.features import Geometries
+from slipmap_core.inputs.geometries import single_parts
+from slipmap_core.inputs.layer import KINDS
 from slipmap_core.inputs.raster import Raster
 from slipmap_core.inputs.sources import Sources
 from slipmap_core.progress import Tick
@@ -55,9 +57,7 @@ class Distance(LayerFactor):
                     "plain factor"
                 )
         else:
-            features = bench.sources.features(
-                self.layer, grid, ["point", "line", "polygon"], REACH_M
-            )
+            features = bench.sources.features(self.layer, grid, KINDS, REACH_M)
             parts, warnings = single_parts(features.geometries)[0], features.warnings
             solid = shapely.get_dimensions(parts) == 2
             inside = Area.of_polygons(parts[solid], grid)
@@ -67,7 +67,7 @@ class Distance(LayerFactor):
 
 
 def _outline_sites(outlines: Geometries, grid: Grid) -> Ints:
-    """Return sites at points, and half a cell apart along lines, wherever one can be the nearest."""
+    """Return sites at points and half a cell apart along lines, wherever one may be nearest."""
     west, south, east, north = grid.bounds
     # A feature off the grid that is nearest to some cell is also nearest to a point on the edge.
     spacing = math.hypot(east - west, north - south) / 16

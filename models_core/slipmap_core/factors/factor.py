@@ -79,7 +79,8 @@ class LayerFactor(Factor):
 
     def source_name(self, sources: Sources) -> str:
         """Return what the layer is called: its sub-layer, if the user chose one, or its file."""
-        return self.layer.sublayer or sources.layer(self.layer).stem
+        chosen = self.layer.sublayer
+        return chosen if chosen and chosen != "*" else sources.layer(self.layer).stem
 
     def prepare(self, bench: Workbench, tick: Tick) -> Prepared:
         def by_content(reference: LayerReference) -> LayerReference:

@@ -20,7 +20,7 @@ NEIGHBOURS = np.array([(0, 1), (1, 0), (0, -1), (-1, 0), (1, 1), (1, -1), (-1, -
 """Steps south and east. The four sides come first, so that they win ties against corners."""
 
 BYTES_PER_CELL = 14
-"""About the most memory that filling and routing take."""
+"""The memory that filling and routing take. Ground that is all pits takes a third more."""
 
 _STRIP_ROWS = 256
 _SCAN = 8192
@@ -225,8 +225,8 @@ def _follow_steepest(
 
 @kernel
 def _spread(
-    receivers: Bytes, waiting: Bytes, offsets: Ints, filled: Floats, nearness: Floats, cells: Floats,
-    start: int, stop: int, first: int, last: int,
+    receivers: Bytes, waiting: Bytes, offsets: Ints, filled: Floats, nearness: Floats,
+    cells: Floats, start: int, stop: int, first: int, last: int,
 ) -> bool:  # fmt: skip
     """Like `_follow_steepest`, for several receivers.
 

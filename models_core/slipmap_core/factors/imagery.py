@@ -12,11 +12,13 @@ from slipmap_core.errors import InputError
 from slipmap_core.factors.attribute import class_column, class_titles, with_column
 from slipmap_core.factors.factor import Description, Factor, LayerFactor
 from slipmap_core.factors.likelihood import Signatures, held_out_accuracy
-from slipmap_core.factors.polygons import Coverage, single_parts
+from slipmap_core.factors.polygons import Coverage
 from slipmap_core.factors.surface import write_surfaces
 from slipmap_core.factors.workbench import Workbench
 from slipmap_core.grid import Grid, Window
 from slipmap_core.inputs.features import Geometries
+from slipmap_core.inputs.geometries import single_parts
+from slipmap_core.inputs.layer import GeometryKind
 from slipmap_core.inputs.raster import Raster
 from slipmap_core.inputs.reference import LayerReference, Reference, Text
 from slipmap_core.inputs.sources import Sources
@@ -26,6 +28,7 @@ from slipmap_core.threads import in_parallel
 MAX_BANDS = 64
 MAX_CLASSES = 100
 _TRAINING_CELLS = 500_000
+_TRAINING_KINDS: tuple[GeometryKind, ...] = ("polygon", "point")
 
 BandChoice = Annotated[int, Field(ge=1, le=65535)] | Text
 
@@ -48,7 +51,7 @@ class Vegetation(LayerFactor):
         if red.path == nir.path:
             raise InputError(
                 f"factor '{self.name}' has one band of layer '{red.layer_name}' as both red and "
-                "NIR; set `red` and `nir`, or `nir_layer`, or give a finished NDVI as a plain factor"
+                "NIR; set `red` and `nir`, or `nir_layer`, or give a finished NDVI as a `raster`"
             )
         _require_overlap([red, nir], bench.grid)
 
@@ -73,7 +76,7 @@ class LandUse(LayerFactor):
     effort = 6
 
     def expand(self, sources: Sources) -> list[Factor]:
-        table = sources.table(self.training)
+        table = sources.table(self.training, _TRAINING_KINDS)
         column = table.find(self.training.columns.value or class_column(table))
         return [self.named(self.kind, training=with_column(self.training, column))]
 
@@ -83,7 +86,7 @@ class LandUse(LayerFactor):
             band for layer in (self.layer, *self.more_layers) for band in sources.rasters(layer)
         ]
         _require_overlap(bands, grid)
-        training = sources.features(self.training, grid, ["polygon", "point"])
+        training = sources.features(self.training, grid, _TRAINING_KINDS)
         table = training.table
         column = table.find(self.training.columns.value or class_column(table))
         categories, class_of_row = table.categories(column)

@@ -44,6 +44,8 @@ def choose_grid(
 ) -> Grid:
     """Return a north-up grid in true metres that covers the DEM, or else the first raster."""
     reference = leading_layer(dem, factors, sources)
+    if not reference:
+        raise InputError("no layer gives a grid to map on; add a DEM, or a factor that is a raster")
     raster = sources.rasters(reference)[0]
     crs = _asked_for(settings.crs, raster) if settings.crs else _suited_to(raster)
     a, b, _, d, e, _ = raster.transform[:6]
@@ -76,14 +78,14 @@ def choose_grid(
 
 def leading_layer(
     dem: LayerReference | None, factors: Sequence[Factor], sources: Sources
-) -> LayerReference:
-    """Return the layer that the grid follows."""
+) -> LayerReference | None:
+    """Return the layer that the grid follows, if any can lead."""
     if dem:
         return dem
     for factor in factors:
         if isinstance(factor, LayerFactor) and sources.layer(factor.layer).info.kind == "raster":
             return factor.layer
-    raise InputError("no layer gives a grid to map on; add a DEM, or a factor that is a raster")
+    return None
 
 
 def _asked_for(text: str, raster: Raster) -> str:
@@ -134,11 +136,12 @@ def _distortion(raster: Raster, crs: str) -> float:
     """
     x, y = (values.ravel() for values in _lattice(raster, crs, 5))
     step = 100
-    lon, lat = transformer(crs, LONLAT).transform([x, x + step, x], [y, y, y + step])
+    around = np.array([x, x + step, x]), np.array([y, y, y + step])
+    lon, lat = transformer(crs, LONLAT).transform(*around)
     globe = parse_crs(LONLAT).get_geod()
     assert globe
     start = np.tile(lon[0], 2), np.tile(lat[0], 2)
-    bearings, _, lengths = globe.inv(*start, np.ravel(lon[1:]), np.ravel(lat[1:]))
+    bearings, _, lengths = globe.inv(*start, lon[1:].ravel(), lat[1:].ravel())
     to_east, to_north = np.radians(bearings).reshape(2, -1)[:, len(x) // 2]
     upright = np.sin(to_east - to_north) > 0 and np.cos(to_north) > -0.9
     error = np.abs(lengths / step - 1).max()

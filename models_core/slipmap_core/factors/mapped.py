@@ -1,7 +1,5 @@
 """Factors that are already mapped, as a raster or polygons, and only need putting on the grid."""
 
-import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -15,21 +13,19 @@ from slipmap_core.factors.distance import Distance
 from slipmap_core.factors.factor import Description, Factor, LayerFactor
 from slipmap_core.factors.polygons import Coverage
 from slipmap_core.factors.surface import write_surfaces
-from slipmap_core.factors.workbench import Workbench
+from slipmap_core.factors.workbench import Workbench, write_raster
 from slipmap_core.inputs.codes import MAX_CATEGORIES, look_like_codes
 from slipmap_core.inputs.raster import METRES_PER_UNIT, Raster, Resampling
+from slipmap_core.inputs.roles import is_bearing, is_heavy_tailed
 from slipmap_core.inputs.sources import Sources
 from slipmap_core.progress import Tick
 from slipmap_core.variables import Scale
-
-_NAMES_ASPECT = re.compile("aspect", re.IGNORECASE)
-_NAMES_HEAVY_TAIL = re.compile(r"(^|[^a-z])(spi|sti)($|[^a-z])|flow.?acc|catchment", re.IGNORECASE)
 
 
 class Mapped(LayerFactor):
     def expand(self, sources: Sources) -> list[Factor]:
         if sources.layer(self.layer).info.kind != "raster":
-            table = sources.table(self.layer)
+            table = sources.table(self.layer, ["polygon"])
             column = table.find(self.layer.columns.value or class_column(table))
             return [self.named(self.source_name(sources), layer=with_column(self.layer, column))]
         rasters = sources.rasters(self.layer)
@@ -51,7 +47,6 @@ class Mapped(LayerFactor):
 
     def _resample(self, scale: Scale, path: Path, bench: Workbench, tick: Tick) -> Description:
         grid, raster = bench.grid, bench.sources.raster(self.layer)
-        raster.require_overlap(grid)
         # The mean of two codes is no code, and that of 359 and 1 degrees is due south.
         resampling: Resampling = "bilinear" if scale == "continuous" else "nearest"
         metres = METRES_PER_UNIT[self.layer.unit or "m"]
@@ -59,12 +54,7 @@ class Mapped(LayerFactor):
         if scale == "categorical":
             meaning, metres = {"categories": raster.categories, "titles": raster.titles}, 1
             raster = raster.as_categories()
-        write_surfaces(
-            [path],
-            grid,
-            lambda window: [raster.warp(grid.within(window), resampling) * metres],
-            tick,
-        )
+        write_raster(path, raster, grid, resampling, tick, metres)
         return self.describe(warnings=raster.warnings, scale=scale, **meaning)
 
     def _paint(self, scale: Scale, path: Path, bench: Workbench, tick: Tick) -> Description:
@@ -72,8 +62,7 @@ class Mapped(LayerFactor):
         features = bench.sources.features(self.layer, grid, ["polygon"])
         # A national map has far more classes than one study area does.
         near = shapely.intersects(shapely.envelope(features.geometries), shapely.box(*grid.bounds))
-        columns = {name: values[near] for name, values in features.table.columns.items()}
-        table = replace(features.table, rows=int(near.sum()), columns=columns)
+        table = features.table.take(near)
         column = table.find(self.layer.columns.value or class_column(table))
         meaning: dict[str, object] = {}
         if scale == "categorical":
@@ -110,7 +99,7 @@ class Categorical(Mapped):
 
 
 class Ready(Mapped):
-    """Any finished factor. Each band is one factor; polygons give a column, and lines a distance."""
+    """Any finished layer. Each band is a factor; polygons give a column, and lines a distance."""
 
     kind: Literal["raster"] = "raster"
     scale: Scale | None = Field(
@@ -151,14 +140,14 @@ class Ready(Mapped):
             raster = sources.raster(self.layer)
             scale, least = self.scale or _scale_of(raster, self.name), raster.band.min or 0
         else:
-            table, column = sources.table(self.layer), self.layer.columns.value or ""
+            table, column = sources.table(self.layer, ["polygon"]), self.layer.columns.value or ""
             numbers = table.numbers(column) if table.is_numeric(column) else np.zeros(1)
             distinct = np.unique(numbers[~np.isnan(numbers)])
             scale = self.scale or ("categorical" if look_like_codes(distinct) else "continuous")
             least = distinct.min(initial=0)
         heavy_tailed = self.heavy_tailed
         if heavy_tailed is None:
-            heavy_tailed = bool(least >= 0 and _NAMES_HEAVY_TAIL.search(self.name))
+            heavy_tailed = is_heavy_tailed(self.name, least)
         elif heavy_tailed and least < 0:
             raise InputError(
                 f"factor '{self.name}' goes down to {least:g}, so it has no logarithm; "
@@ -171,6 +160,6 @@ class Ready(Mapped):
 
 def _scale_of(raster: Raster, name: str) -> Scale:
     least, most = raster.band.min or 0, raster.band.max or 0
-    if _NAMES_ASPECT.search(f"{name} {raster.name}") and least >= -1 and 180 < most <= 360:
+    if is_bearing(f"{name} {raster.name}", least, most):
         return "circular"
     return "categorical" if raster.looks_categorical else "continuous"

@@ -82,9 +82,9 @@ def _distances(
     have a site in the band, or are on the envelope of the band's first or last row.
     """
     count = len(x)
-    cursor, matters = np.empty(count, np.int64), np.empty(count, np.bool_)
-    every, few, hull = np.empty(count, np.int64), np.empty(count, np.int64), np.empty_like(cursor)
-    lifted = np.empty(count, np.float64)
+    indexes, heights = np.empty((7, count), np.int64), np.empty((2, count), np.float64)
+    cursor, ahead, matters, every, few = indexes[0], indexes[1], indexes[2], indexes[3], indexes[4]
+    hull, lifted, last_hull, last_lifted = indexes[5], heights[0], indexes[6], heights[1]
     for i in range(count):
         low, high = starts[i], starts[i + 1] - 1
         while low < high:
@@ -92,16 +92,14 @@ def _distances(
             low, high = (middle, high) if y[middle] <= rows[0] else (low, middle - 1)
         cursor[i], every[i] = low, i
 
-    size = _envelope(x, starts, y, cursor, every, rows[0], hull, lifted)
-    _fill(x, hull, lifted, size, cell_m, out[0])
-    ahead = np.empty_like(cursor)
-    last_hull, last_lifted = np.empty_like(hull), np.empty_like(lifted)
+    size = _envelope(x, starts, y, cursor, every, rows[0], last_hull, last_lifted)
+    _fill(x, last_hull, last_lifted, size, cell_m, out[0])
     for first in range(0, len(rows) - 1, _BAND_ROWS):
         last = min(first + _BAND_ROWS, len(rows) - 1)
         for i in range(count):
             ahead[i], matters[i] = cursor[i], False
         for k in range(size):
-            matters[hull[k] if first == 0 else last_hull[k]] = True
+            matters[last_hull[k]] = True
         size = _envelope(x, starts, y, ahead, every, rows[last], last_hull, last_lifted)
         _fill(x, last_hull, last_lifted, size, cell_m, out[last])
         for k in range(size):

@@ -15,6 +15,7 @@ from slipmap_core.arrays import Doubles, Floats, Ints
 from slipmap_core.compiled import kernel
 from slipmap_core.grid import Grid, Window
 from slipmap_core.inputs.features import Geometries
+from slipmap_core.inputs.geometries import single_parts
 
 _VERTICES_AT_ONCE = 200_000
 
@@ -55,15 +56,6 @@ class Coverage:
         runs, top, left = self.crossings[first:last], window.rows.start, window.columns.start
         _paint(runs, line, self.owners, values, top, left, out)
         return out
-
-
-def single_parts(geometries: Geometries) -> tuple[Geometries, Ints]:
-    """Return the points, lines and polygons in any geometries, and which one each came from."""
-    parts, owners = np.asarray(geometries, object), np.arange(len(geometries))
-    while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
-        parts, index = shapely.get_parts(parts, return_index=True)
-        owners = owners[index]
-    return parts, owners
 
 
 def segments(lines: Geometries) -> Iterator[tuple[Ints, Doubles, Doubles]]:

@@ -10,14 +10,17 @@ from slipmap_core.cache import Cache
 from slipmap_core.errors import InputError
 from slipmap_core.factors.factor import MAX_NAME_LENGTH, DemFactor, Description, Factor, Prepared
 from slipmap_core.factors.heights import metres_per_unit
+from slipmap_core.factors.layout import leading_layer
 from slipmap_core.factors.stack import Stack
 from slipmap_core.factors.surface import Surface, write_surfaces
 from slipmap_core.factors.terrain import Aspect, Elevation, PlanCurvature, ProfileCurvature, Slope
 from slipmap_core.factors.wetness import DistanceToStreams, SedimentTransport, StreamPower, Wetness
 from slipmap_core.factors.workbench import Workbench
 from slipmap_core.grid import Grid, Window
+from slipmap_core.inputs.crs import NoOverlapError
 from slipmap_core.inputs.reference import LayerReference
 from slipmap_core.inputs.sources import Sources
+from slipmap_core.inputs.table import listing
 from slipmap_core.progress import Tick, part, silent
 from slipmap_core.variables import Variable
 
@@ -124,6 +127,12 @@ def prepare(
             if prepared.surface:
                 surface = _with_values(prepared.surface, prepared.description.variable.name)
                 kept[factor] = surface, prepared.description
+        except NoOverlapError as error:
+            problem = str(error)
+            if leader := leading_layer(dem, factors, sources):
+                name = sources.layer(leader).name
+                problem += f". The study area is that of layer '{name}', so check its CRS too"
+            problems.append(problem)
         except InputError as error:
             problems.append(str(error))
         tick(float(end))
@@ -176,12 +185,12 @@ def _as_trained(prepared: Prepared, trained: Variable, bench: Workbench) -> Prep
         ]
         if set(indexes) == {unseen}:
             raise InputError(
-                f"factor '{trained.name}' has the classes {_some(found.categories)}, but the model "
-                f"was trained on {_some(trained.categories)}; give a layer with the same codes"
+                f"factor '{trained.name}' has the classes {listing(found.categories, 8)}, but the "
+                f"model was trained on {listing(trained.categories, 8)}; give it the same codes"
             )
         surface = _renumbered(surface, indexes, bench)
         if new := [found.title(i) for i, index in enumerate(indexes) if index == unseen]:
-            warning = f"factor '{trained.name}' has classes that the model never saw: {_some(new)}"
+            warning = f"factor '{trained.name}' has classes the model never saw: {listing(new)}"
             description = description.model_copy(
                 update={"warnings": (*description.warnings, warning)}
             )
@@ -198,7 +207,3 @@ def _renumbered(surface: Surface, indexes: list[int], bench: Workbench) -> Surfa
         write_surfaces(paths, bench.grid, values, silent)
 
     return bench.surfaces((surface.path.parent.name, indexes), build)[0]
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(f"'{name}'" for name in names[:8]) + (" and more" if len(names) > 8 else "")

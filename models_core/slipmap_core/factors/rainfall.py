@@ -34,7 +34,7 @@ class Rainfall(Mapped):
     def expand(self, sources: Sources) -> list[Factor]:
         if sources.layer(self.layer).info.kind == "raster":
             return [self.named(self.kind)]
-        table = sources.table(self.layer)
+        table = sources.table(self.layer, ["point"])
         column = table.find(self.layer.columns.value or rainfall_column(table))
         return [self.named(self.kind, layer=with_column(self.layer, column))]
 

@@ -6,7 +6,6 @@ a tile costs one read, and nothing stays mapped, so memory does not grow with th
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -28,9 +27,9 @@ class Surface:
     path: Path
     grid: Grid
 
-    @cached_property
+    @property
     def area(self) -> Area:
-        """The cells that have a value."""
+        """The cells that have a value, read afresh each time so that a stack holds no masks."""
         return Area(self.grid, np.load(self.path.with_suffix(".npy")))
 
     def read(self, window: Window, out: Floats | None = None) -> Floats:

@@ -15,6 +15,7 @@ from slipmap_core.factors.flow import BYTES_PER_CELL, Drainage
 from slipmap_core.factors.heights import metres_per_unit
 from slipmap_core.factors.surface import TILE, Surface, widened, write_surfaces
 from slipmap_core.grid import Grid, Window
+from slipmap_core.inputs.raster import Raster, Resampling
 from slipmap_core.inputs.reference import LayerReference
 from slipmap_core.inputs.sources import Sources
 from slipmap_core.progress import Tick, silent
@@ -56,14 +57,7 @@ class Workbench:
         def build(paths: list[Path]) -> None:
             assert self.dem
             raster = self.sources.raster(self.dem)
-            raster.require_overlap(self.grid)
-            metres, _ = metres_per_unit(raster)
-
-            def heights(window: Window) -> list[Floats]:
-                values = raster.warp(self.grid.within(window), "bilinear")
-                return [values if metres == 1 else values * metres]
-
-            write_surfaces(paths, self.grid, heights, tick)
+            write_raster(paths[0], raster, self.grid, "bilinear", tick, metres_per_unit(raster)[0])
 
         return self.from_dem("elevation", build)[0]
 
@@ -86,3 +80,16 @@ class Workbench:
 
         list(in_parallel(load, grid.windows(TILE, grid.columns)))
         return Drainage.of(heights, grid.cell_width_m, grid.cell_height_m)
+
+
+def write_raster(
+    path: Path, raster: Raster, grid: Grid, resampling: Resampling, tick: Tick, times: float
+) -> None:
+    """Store a raster on the grid, multiplied by `times`."""
+    raster.require_overlap(grid)
+
+    def values(window: Window) -> list[Floats]:
+        aligned = raster.warp(grid.within(window), resampling)
+        return [aligned if times == 1 else aligned * times]
+
+    write_surfaces([path], grid, values, tick)
