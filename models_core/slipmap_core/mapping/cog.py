@@ -129,15 +129,13 @@ class Cog:
 
     def _tags(self, legend: Legend) -> Tiff.ImageFileDirectory_v2:
         """Return the tags that GDAL gives a one-cell raster of this kind."""
-        layout = {"tiled": True, "blockxsize": TILE, "blockysize": TILE, "sparse_ok": True}
-        layout |= {"predictor": 3 if self._dtype == np.float32 else 1}
-        crs, transform = self._grid.crs, self._grid.transform
+        profile = {"driver": "GTiff", "width": 1, "height": 1, "count": 1, "sparse_ok": True}
+        profile |= {"crs": self._grid.crs, "transform": self._grid.transform}
+        profile |= {"dtype": self._dtype, "nodata": self._nodata, "compress": self._compression}
+        profile |= {"tiled": True, "blockxsize": TILE, "blockysize": TILE}
+        profile |= {"predictor": 3 if self._dtype == np.float32 else 1}
         with rasterio.MemoryFile() as memory:
-            with memory.open(
-                *("GTiff", 1, 1, 1, crs, transform, self._dtype, self._nodata),
-                compress=self._compression,
-                **layout,
-            ) as raster:
+            with memory.open(**profile) as raster:
                 raster.update_tags(**legend.tags())
                 raster.set_band_description(1, legend.title)
                 if self._dtype == np.uint8 and not legend.continuous:

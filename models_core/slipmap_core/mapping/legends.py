@@ -16,7 +16,7 @@ from slipmap_core.arrays import Bytes
 from slipmap_core.mapping.classes import NAMES, class_names
 from slipmap_core.settings import Record
 
-PALETTE = dict(zip(NAMES, ("#fff8dc", "#fed976", "#fd8d3c", "#e31a1c", "#800026"), strict=True))
+PALETTE = dict(zip(NAMES, ("#fff5c8", "#fed976", "#fd8d3c", "#e31a1c", "#800026"), strict=True))
 """The colour of each class, by name."""
 VIRIDIS = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
 
@@ -81,7 +81,10 @@ class Legend(Record):
 
 SUSCEPTIBILITY = Legend.ramp("Relative susceptibility", list(PALETTE.values()), 0, 1)
 UNCERTAINTY = Legend.ramp(
-    "Spread of the members' scores", ("#f2f0f7", "#cbc9e2", "#9e9ac8", "#756bb1", "#3f007d"), 0, 0.2
+    "Spread of the members' scores",
+    ("#edf8fb", "#b3cde3", "#8c96c6", "#8856a7", "#810f7c"),
+    0,
+    0.16,
 )
 APPLICABILITY = Legend.listing(
     "Area of applicability", ("outside", "inside"), ("#762a83", "#d9f0d3"), first=0
