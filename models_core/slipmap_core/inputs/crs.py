@@ -2,12 +2,15 @@
 
 import re
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from affine import Affine
+from numpy.typing import NDArray
 from pyproj import CRS, Transformer
 from pyproj.exceptions import ProjError
 
+from slipmap_core.arrays import Doubles
 from slipmap_core.errors import InputError
 from slipmap_core.inputs.layer import Bounds
 
@@ -80,7 +83,7 @@ def crs_name(crs: str) -> str:
 
 @lru_cache(maxsize=64)
 def transformer(source: str, target: str) -> Transformer:
-    """Return a transformer that takes and gives easting or longitude first. Threads may share it."""
+    """Return a transformer with easting or longitude first on both sides. Threads may share it."""
     try:
         return Transformer.from_crs(parse_crs(source), parse_crs(target), always_xy=True)
     except ProjError:
@@ -90,9 +93,14 @@ def transformer(source: str, target: str) -> Transformer:
         ) from None
 
 
+def apply(transform: Affine, x: NDArray[Any], y: NDArray[Any]) -> tuple[Doubles, Doubles]:
+    a, b, c, d, e, f = transform[:6]
+    return a * x + b * y + c, d * x + e * y + f
+
+
 def raster_bounds(transform: Affine, shape: tuple[int, int]) -> Bounds:
     rows, columns = shape
-    x, y = transform * (np.array([0, columns, 0, columns]), np.array([0, 0, rows, rows]))
+    x, y = apply(transform, np.array([0, columns, 0, columns]), np.array([0, 0, rows, rows]))
     return float(x.min()), float(y.min()), float(x.max()), float(y.max())
 
 

@@ -1,8 +1,7 @@
 """Dates as inventories hold them: a day, a month or only a year, in any country's order."""
 
-import calendar
 import re
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 
 import numpy as np
 
@@ -47,6 +46,8 @@ def _day_comes_first(texts: tuple[str, ...], where: str) -> bool:
 def _span(text: str, day_first: bool) -> Span | None:
     from dateutil.parser import parse
 
+    if re.match(r"-|9999", text):  # Marks of a missing date.
+        return None
     try:
         if years := re.fullmatch(r"(\d{4})(?: ?[-/\u2013] ?(\d{4}))?", text):
             return year_span(int(years[1]))[0], year_span(int(years[2] or years[1]))[1]
@@ -54,12 +55,14 @@ def _span(text: str, day_first: bool) -> Span | None:
             return (_SPREADSHEET_EPOCH + timedelta(int(float(text))),) * 2
         if month := re.fullmatch(r"(\d{4})[-/.]?(\d\d)", text):
             text = f"{month[1]}-{month[2]}"
-        order = {"dayfirst": day_first and bool(_DAY_AND_MONTH.match(text)), "ignoretz": True}
+        day_first &= bool(_DAY_AND_MONTH.match(text))  # A year in front is followed by the month.
         # Whatever the text leaves out comes from the default, so two defaults show what that is.
         early, late = (
-            parse(text, default=datetime.combine(default, datetime.min.time()), **order).date()
-            for default in (date(1, 1, 1), date(9999, 12, 31))
+            parse(
+                text, default=datetime.combine(day, time()), dayfirst=day_first, ignoretz=True
+            ).date()
+            for day in (date.min, date.max)
         )
-    except (ValueError, OverflowError, calendar.IllegalMonthError):
+    except (ValueError, OverflowError):
         return None
     return (early, late) if early.year == late.year else None

@@ -125,8 +125,8 @@ def _variable(table: Table, name: str, scale: Scale | None, nodata: float | None
     categories = tuple(found[code] for code in np.unique(codes[~missing]))
     if len(categories) > MAX_CATEGORIES:
         raise InputError(
-            f"column '{name}' of layer '{table.layer_name}' has {len(categories):,} distinct values, "
-            f"and a factor may have {MAX_CATEGORIES:,} categories; merge some, or leave it out"
+            f"column '{name}' of layer '{table.layer_name}' has {len(categories):,} distinct "
+            f"values, and a factor may have {MAX_CATEGORIES:,} categories; merge some of them"
         )
     return Variable(name=name, scale="categorical", categories=categories)
 

@@ -7,6 +7,7 @@ import shapely
 
 from slipmap_core.arrays import Doubles, Ints
 from slipmap_core.grid import Grid
+from slipmap_core.inputs.crs import apply
 from slipmap_core.inputs.features import Geometries
 from slipmap_core.inputs.geometries import single_parts
 
@@ -43,7 +44,7 @@ def _runs(lines: Geometries, polygons: Geometries, grid: Grid) -> Iterator[Runs]
         cells = row_and_part // len(polygons) * grid.columns + column
         yield cells[::2], cells[1::2]
     for _, start, end in segments(np.concatenate([lines, shapely.get_rings(polygons)])):
-        (x0, y0), (x1, y1) = ~grid.transform * start.T, ~grid.transform * end.T
+        (x0, y0), (x1, y1) = (apply(~grid.transform, *ends.T) for ends in (start, end))
         first, stop = _span(y0, y1, grid.rows)
         edge, step = repeats(stop - first)
         row, x0, y0, run, rise = (

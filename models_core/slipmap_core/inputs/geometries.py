@@ -24,7 +24,8 @@ def repaired(geometries: Geometries) -> tuple[Geometries, int]:
 def without_strays(geometries: Geometries) -> Geometries:
     """Replace with None those that are empty, or have a coordinate that is not a real place."""
     coordinates, owner = shapely.get_coordinates(geometries, return_index=True)
-    kept = np.where(shapely.is_empty(geometries), None, geometries)
+    kept = geometries.copy()
+    kept[shapely.is_empty(geometries)] = None
     kept[owner[np.flatnonzero(~(np.abs(coordinates) < NEVER_DATA)) // 2]] = None
     return kept
 
@@ -32,7 +33,8 @@ def without_strays(geometries: Geometries) -> Geometries:
 def of_kind(geometries: Geometries, kinds: Collection[GeometryKind]) -> Geometries:
     """Keep the geometries of these kinds. Of a collection, keep the parts of the highest kind."""
     wanted = sorted(KINDS.index(kind) for kind in kinds)
-    kept = np.where(np.isin(shapely.get_dimensions(geometries), wanted), geometries, None)
+    kept = geometries.copy()
+    kept[~np.isin(shapely.get_dimensions(geometries), wanted)] = None
     mixed = np.flatnonzero(
         shapely.get_type_id(geometries) == shapely.GeometryType.GEOMETRYCOLLECTION
     )

@@ -92,7 +92,7 @@ class Inventory:
         return self.cell[self.used]
 
     def drop(self, records: Mask, reason: str) -> Self:
-        """Stop using some records, given a mask over all. One that is out keeps its first reason."""
+        """Stop using some records, given a mask over all. Each keeps its first reason."""
         reasons = self.reason.copy()
         reasons[records & self.used] = reason
         return replace(self, reason=reasons)

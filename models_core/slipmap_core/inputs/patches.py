@@ -12,6 +12,7 @@ from slipmap_core.arrays import Doubles, Ints
 from slipmap_core.errors import InputError
 from slipmap_core.grid import Window
 from slipmap_core.inputs import limits
+from slipmap_core.inputs.crs import apply
 from slipmap_core.inputs.features import Geometries
 from slipmap_core.inputs.raster import Raster
 from slipmap_core.threads import in_parallel
@@ -54,7 +55,8 @@ def find_patches(raster: Raster) -> Patches:
     patch = _connect(starts, stops, line)
     row, left = np.divmod(starts, line)
     right = left + stops - starts
-    corners = raster.transform * (
+    corners = apply(
+        raster.transform,
         np.c_[left, right, right, left],
         np.c_[row, row, row + 1, row + 1],
     )
@@ -63,7 +65,7 @@ def find_patches(raster: Raster) -> Patches:
         shapely.polygons(np.dstack(corners))[order], indices=patch[order]
     )
     run = _middle_runs(patch, row, right - left)
-    centres = raster.transform * ((left + right - 1)[run] // 2 + 0.5, row[run] + 0.5)
+    centres = apply(raster.transform, (left + right - 1)[run] // 2 + 0.5, row[run] + 0.5)
     return Patches(shapes, shapely.points(*centres), values[run])
 
 

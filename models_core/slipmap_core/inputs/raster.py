@@ -15,6 +15,7 @@ from slipmap_core.errors import InputError
 from slipmap_core.grid import Grid, Window
 from slipmap_core.inputs.codes import MAX_CATEGORIES, code_text, declared_marks, look_like_codes
 from slipmap_core.inputs.crs import (
+    apply,
     bounds_in,
     chosen_crs,
     no_overlap,
@@ -129,7 +130,7 @@ class Raster:
         if not same_crs(self.crs, grid.crs):
             return None
         corners = np.array([[0, grid.columns, 0], [0, 0, grid.rows]])
-        places = np.array(~self.transform * grid.transform * corners)
+        places = np.array(apply(~self.transform, *apply(grid.transform, *corners)))
         left, edge = np.rint(places[:, 0]).astype(int).tolist()
         way = 1 if places[1, 2] > places[1, 0] else -1
         if np.abs(corners * [[1], [way]] + [[left], [edge]] - places).max() > _SAME_CELL:

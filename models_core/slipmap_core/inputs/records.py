@@ -67,8 +67,9 @@ class Records:
             if len(fitting) > 1:
                 raise InputError(
                     f"layer '{layer.name}' has several sub-layers that could be meant: "
-                    f'{_contents(fitting)}; choose one in the spec, as in {{ layer = "{layer.name}", '
-                    f'sublayer = "{fitting[0].name}" }}, or all with sublayer = "{EVERY_SUBLAYER}"'
+                    f"{_contents(fitting)}; choose one in the spec, as in {{ layer = "
+                    f'"{layer.name}", sublayer = "{fitting[0].name}" }}, or all of them with '
+                    f'sublayer = "{EVERY_SUBLAYER}"'
                 )
         if not reference.crs and len({one.crs for one in fitting}) > 1:
             raise InputError(f"the sub-layers of '{layer.name}' differ in CRS; choose one of them")

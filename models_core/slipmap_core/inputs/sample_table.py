@@ -69,7 +69,7 @@ def read_sample_table(
     if variables is None:
         faults["has no label"] = np.isnan(labels)
         if place:
-            faults["has no coordinates"] = np.isnan(place).any(axis=0)
+            faults["has no coordinates"] = np.isnan(place[0] + place[1])
         others = {label_column, *coordinates, *map(table.find, without)}
         candidates = [name for name in table.attributes() if name not in others]
         forced = {table.find(name): scale for name, scale in (scales or {}).items()}

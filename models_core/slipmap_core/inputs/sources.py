@@ -117,7 +117,7 @@ class Sources:
         return Placed(table, geometries, ~shapely.is_missing(drawing.geometries), warnings)
 
     def _likely_crs(self) -> list[str]:
-        """A file with no CRS is likely in that of a raster, even if the grid has moved to another."""
+        """A file with no CRS is likely in a raster's, even if the grid has moved to another."""
         rasters = [layer.info for layer in self.layers.values() if layer.info.kind == "raster"]
         default = [chosen_crs(self.default_crs)] if self.default_crs else []
         return default or sorted({info.crs for info in rasters if info.crs})

@@ -15,14 +15,16 @@ _BLANK = re.compile(r"|na|n/a|nan|<?null>?|<na>|#n/a|#[a-z/0]+[!?]", re.IGNORECA
 _NO_NUMBER = re.compile(r"none|nil|n\.?[ad]\.?|no ?data|[-\u2013\u2014.?]+|[+-]?inf(inity)?", re.I)
 _STYLES = {
     mark: re.compile(
-        rf"[+-]?(?=[.,]?\d)([1-9]\d{{0,2}}([{group} '\u2019]\d{{3}})+|\d*)([{mark}]\d*)?(e[+-]?\d+)?",
+        rf"[+-]?(?=[.,]?\d)([1-9]\d{{0,2}}([{group} '\u2019]\d{{3}})+|\d*)"
+        rf"([{mark}]\d*)?(e[+-]?\d+)?",
         re.IGNORECASE,
     )
     for mark, group in ((".", ","), (",", "."))
 }
 _PART = r"(\d{1,3}(?:[.,]\d+)?)"
 _ANGLE = re.compile(
-    rf"([NSEW+-]?) ?{_PART}(?:[°ºd: ] ?(?:{_PART}(?:['\u2032\u2019m: ] ?(?:{_PART}[\"\u2033\u201d']*)?)?)?)?"
+    rf"([NSEW+-]?) ?{_PART}(?:[°ºd: ] ?(?:{_PART}(?:['\u2032\u2019m: ] ?"
+    rf"(?:{_PART}[\"\u2033\u201d']*)?)?)?)?"
     r" ?([NSEW]?)"
 )
 _SAMPLE = 1000
@@ -42,7 +44,7 @@ def is_word(cell: str) -> bool:
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
-    """Return the decimal mark that some cells prove and none contradicts. `1,234` proves nothing."""
+    """Return the decimal mark that some cells prove and none contradicts. `1,234` is no proof."""
     marks = {next(iter(found)) for cell in set(cells) if len(found := _readings(cell)) == 1}
     return marks.pop() if len(marks) == 1 else None
 

@@ -1,7 +1,7 @@
 """Resample a raster onto a window of another grid.
 
 GDAL's warper places cells to within an eighth of a cell, differently for each window, which shows
-as seams in curvature. Here the exact places of a lattice that is fixed to the grid are interpolated,
+as seams in curvature. Here we interpolate the exact places of a lattice that is fixed to the grid,
 to about a ten-thousandth of a cell, so the result does not depend on how the grid is cut up.
 """
 
@@ -14,7 +14,7 @@ from affine import Affine
 from slipmap_core.arrays import Doubles, Floats
 from slipmap_core.compiled import exact_kernel
 from slipmap_core.grid import Grid, Window
-from slipmap_core.inputs.crs import parse_crs, same_crs, transformer
+from slipmap_core.inputs.crs import apply, parse_crs, same_crs, transformer
 
 Read = Callable[[Window], Floats]
 
@@ -35,7 +35,7 @@ def resample(
         part = grid.within(window)
         x, y, skip = _lattice(part, crs, step)
         for turn in (0, -360, 360) if parse_crs(crs).is_geographic else (0,):
-            columns, rows = ~transform * (x + turn, y)
+            columns, rows = apply(~transform, x + turn, y)
             source = _reach(rows, columns, shape, step)
             if not source:
                 continue
@@ -60,7 +60,7 @@ def _lattice(grid: Grid, crs: str, step: int) -> tuple[Doubles, Doubles, tuple[i
     left = math.floor(0.2718 + grid.west / grid.cell_width_m) % step
     rows = np.arange(-top, grid.rows + step, step) + 0.5
     columns = np.arange(-left, grid.columns + step, step) + 0.5
-    x, y = grid.transform * np.meshgrid(columns, rows)
+    x, y = apply(grid.transform, *np.meshgrid(columns, rows))
     if not same_crs(crs, grid.crs):
         x, y = transformer(grid.crs, crs).transform(x, y)
         placed = np.isfinite(x)

@@ -5,6 +5,7 @@ plain facts that users' files do keep there.
 """
 
 from dataclasses import dataclass, field
+from typing import Any
 from xml.etree.ElementTree import Element, ParseError
 
 from affine import Affine
@@ -64,12 +65,10 @@ def _notes(band: Element) -> BandNotes:
     return BandNotes(name, unit, nodata, scale, offset, titles)
 
 
-def _attribute_table(table: Element) -> dict[str, list[str] | list[float]]:
+def _attribute_table(table: Element) -> dict[str, list[Any]]:
     rows = [[cell.text or "" for cell in row] for row in table.findall("Row")]
     first, step = float(table.get("Row0Min", 0)), float(table.get("BinSize", 1))
-    columns: dict[str, list[str] | list[float]] = {
-        "value": [first + step * row for row in range(len(rows))]
-    }
+    columns: dict[str, list[Any]] = {"value": [first + step * row for row in range(len(rows))]}
     definitions = table.findall("FieldDefn")
     names = [(definition.findtext("Name") or "").lower() for definition in definitions]
     for index, (name, definition) in enumerate(zip(names, definitions, strict=True)):
@@ -82,7 +81,7 @@ def _attribute_table(table: Element) -> dict[str, list[str] | list[float]]:
     return columns
 
 
-def _titles(columns: dict[str, list[str] | list[float]]) -> dict[float, str]:
+def _titles(columns: dict[str, list[Any]]) -> dict[float, str]:
     """Name each value from the text column that tells most classes apart in the fewest words."""
     texts = [
         [str(cell).strip() for cell in cells]

@@ -35,7 +35,7 @@ def import_raster(
     dataset: Dataset, info: LayerInfo, folder: Path, crs: str | None, nodata: float | None
 ) -> LayerInfo:
     annotations = read_annotations(dataset)
-    errors = (RasterioError, CPLE_BaseError, CRSError, UnicodeError)
+    errors = (RasterioError, CPLE_BaseError, CRSError)
     with rasterio.Env(), dataset.blamed_for(*errors), _open(dataset) as source:
         stated = annotations.crs or (source.crs and source.crs.to_wkt(version="WKT2_2019"))
         if not stated and (file := dataset.sidecar(".prj")):
@@ -47,7 +47,8 @@ def import_raster(
             for dtype, own, note in zip(source.dtypes, source.nodatavals, notes, strict=True)
         ]
         _copy_pixels(source, tallies, folder)
-        bands, warnings = [], []
+        bands: list[Band] = []
+        warnings: list[str] = []
         for index, (tally, note) in enumerate(zip(tallies, notes, strict=True)):
             fills = tally.settle_fill_values()
             if _is_only_a_mask(source, index, tally):
@@ -223,9 +224,9 @@ def _describe(
 
 def _warnings(tally: Tally, fills: dict[float, int], where: str) -> Iterator[str]:
     if tally.not_numbers:
-        yield f"{tally.not_numbers:,} cells{where} are NaN, infinite or near it, and count as nodata"
+        yield f"{tally.not_numbers:,} cells{where} are NaN or infinite, and count as nodata"
     for fill, cells in fills.items():
         yield (
-            f"{cells:,} cells{where} are {code_text(fill)}, far outside its other values, and count "
-            "as nodata; set `nodata` on the layer to overrule that"
+            f"{cells:,} cells{where} are {code_text(fill)}, far outside its other values, and "
+            "count as nodata; set `nodata` on the layer to overrule that"
         )

@@ -44,6 +44,11 @@ class Dataset:
         """Report a library's errors as faults of this file, without our own paths."""
         try:
             yield
+        except UnicodeError:
+            raise InputError(
+                "its text is not in the encoding that it declares; save it as UTF-8, or correct a "
+                "Shapefile's .cpg"
+            ) from None
         except errors as error:
             detail = str(error.__cause__ or error).replace(f"{self.path.parent}/", "")
             detail = detail.replace(self.path.name, self.filename).split("; It might help")[0]

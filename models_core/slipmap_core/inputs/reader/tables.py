@@ -97,7 +97,8 @@ def _sheets(dataset: Dataset) -> Iterator[tuple[str, list[Row]]]:
                 # A cell that is merged down a column holds for each of its rows.
                 for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
                     for row in rows[top + 1 : bottom + 1]:
-                        row[left : left + 1] = rows[top][left : left + 1]
+                        if any(row):
+                            row[left : left + 1] = rows[top][left : left + 1]
                 yield about.name, rows
 
 
@@ -159,10 +160,8 @@ def _find_table(rows: list[Row]) -> tuple[Row, list[Row], list[str]]:
     ]
 
     def is_remark(row: Row) -> bool:
-        misplaced = any(
-            wanted and is_word(cell) for cell, wanted in zip(row, numeric, strict=False)
-        )
-        return misplaced and not any(map(is_number, row))
+        where_numbers_go = (cell for cell, wanted in zip(row, numeric, strict=False) if wanted)
+        return any(map(str.strip, where_numbers_go)) and not any(map(is_number, row))
 
     def is_summary(row: Row) -> bool:
         return bool(_SUMMARY.fullmatch(next(cell for cell in row if cell.strip())))

@@ -7,17 +7,19 @@ from charset_normalizer import from_bytes
 from slipmap_core.errors import InputError
 from slipmap_core.inputs import limits
 
-# Unicode, and what Excel's "CSV" means on each region's Windows.
+# Unicode, and one Windows code page for each script. A few words are too little to tell apart the
+# pages of one script, and offering them all garbles Spanish and Portuguese.
 _ENCODINGS = [
-    *("ascii", "utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "cp1250", "cp1251", "cp1253"),
-    *("cp1254", "cp1256", "cp874", "cp932", "cp949", "cp950", "gb18030"),
+    *("ascii", "utf_8", "utf_16", "utf_32"),
+    *("cp1252", "cp1251", "cp1253", "cp1256", "cp874", "cp932", "cp949", "gb18030"),
 ]
 
 
 def read_text(path: Path) -> str:
     size = path.stat().st_size
     limits.require_within(limits.TABLE_BYTES, size, "bytes of text", "keep only what is needed")
-    decoded = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS).best()
-    if decoded is None:
+    readings = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1)
+    if not readings:
         raise InputError("it is not text in any usual encoding; save it as UTF-8")
-    return str(decoded)
+    # They come likeliest first, but no other encoding is valid UTF-8 by chance.
+    return str(min(readings, key=lambda reading: reading.encoding != "utf_8"))

@@ -1,5 +1,6 @@
 """Read every sub-layer of a vector file, with its geometries made flat and valid."""
 
+import mmap
 import re
 import sqlite3
 from collections.abc import Iterator
@@ -25,6 +26,9 @@ from slipmap_core.inputs.values import text_column
 
 _ERRORS = (DataSourceError, DataLayerError, sqlite3.Error, ValueError, IndexError)
 _DRIVERS = tuple(pyogrio.list_drivers())
+_HARMLESS_SQL = re.compile(
+    r'CREATE (TABLE |(UNIQUE )?INDEX |TRIGGER |VIRTUAL TABLE ("[^"]+"|\w+) USING rtree ?\()', re.I
+)
 # Fields that GDAL gives every KML placemark, to do with how it is drawn.
 _KML_DRAWING = {"altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon"}
 
@@ -40,6 +44,8 @@ def read_sublayers(dataset: Dataset) -> Iterator[Content]:
         for name in names:
             if name != "layer_styles":  # Where QGIS keeps a GeoPackage's colours.
                 content = _read(dataset, name)
+                if dataset.format.driver == "GeoJSON":
+                    _check_complete(dataset.path, content.rows)
                 if content.rows or len(names) == 1:
                     yield content
 
@@ -65,16 +71,25 @@ def _allow_only(driver: str) -> None:
 def _check_schema(path: Path) -> None:
     """Refuse the two things in SQLite that can run for ever or read another file."""
     with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
-        definitions = database.execute("SELECT name, sql FROM sqlite_master").fetchall()
+        query = "SELECT name, CAST(sql AS TEXT) FROM sqlite_master WHERE sql IS NOT NULL"
+        definitions = database.execute(query).fetchall()
     for name, sql in definitions:
-        sql = str(sql)
-        is_view = not re.match(r"CREATE (TABLE|(UNIQUE )?INDEX|TRIGGER) ", sql) and sql != "None"
-        is_index = re.match(r'CREATE VIRTUAL TABLE ("[^"]+"|\w+) USING rtree\(', sql, re.IGNORECASE)
-        if is_view and not is_index and re.search(r"\b(WITH|VIRTUAL)\b", sql, re.IGNORECASE):
+        if not _HARMLESS_SQL.match(sql) and re.search(r"\b(WITH|VIRTUAL)\b", sql, re.IGNORECASE):
             raise InputError(
                 f"'{name}' in it is a recursive view or a virtual table, which slipmap does not "
                 "run; export the layer that you need to a new GeoPackage"
             )
+
+
+def _check_complete(path: Path, features: int) -> None:
+    """GDAL skips, without a word, each feature whose `type` is not exactly "Feature"."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
+        written = len(re.findall(rb'"geometry"\s*:\s*\{', text))
+    if written > features:
+        raise InputError(
+            f"only {features:,} of its {written:,} features are valid GeoJSON; each must have "
+            '"type": "Feature", spelled just so'
+        )
 
 
 def _read(dataset: Dataset, name: str | None) -> Content:

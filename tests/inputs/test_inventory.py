@@ -1,0 +1,186 @@
+import datetime
+
+import numpy as np
+import pytest
+import shapely
+from affine import Affine
+from numpy.testing import assert_array_equal
+from rasterio.features import rasterize
+from scipy import ndimage
+
+from slipmap_core.errors import InputError
+from slipmap_core.inputs.footprint import touched_cells
+from slipmap_core.inputs.inventory import InventoryFilter
+from tests.inputs.files import GRID, at, box, lonlat, write_raster, write_text, write_vector
+
+POINTS = [at(row + 0.5, 2.5) for row in range(6)]
+CELLS = [row * 60 + 2 for row in range(6)]
+DEGREES = [lonlat(*point) for point in POINTS]
+
+
+@pytest.fixture
+def inventory(source):
+    def inventory(path, filter=None, grid=GRID, **overrides):
+        sources, reference = source(path, **overrides)
+        return sources.inventory(reference, grid, InventoryFilter(**filter or {}))
+
+    return inventory
+
+
+def points_file(points=POINTS, header="x,y", **columns):
+    rows = zip(points, *columns.values(), strict=True)
+    lines = [",".join(map(str, [*point, *rest])) for point, *rest in rows]
+    return write_text("a.csv", "\n".join([",".join([header, *columns]), *lines]))
+
+
+@pytest.mark.parametrize(
+    ("points", "header"), [(POINTS, "x,y"), (DEGREES, "x,y"), (DEGREES, "Longitude,Latitude")]
+)
+@pytest.mark.parametrize("default_crs", [None, GRID.crs])
+def test_points_with_no_crs_take_the_one_that_fits(inventory, points, header, default_crs):
+    assert inventory(points_file(points, header), default_crs=default_crs).cells.tolist() == CELLS
+
+
+def test_of_two_pairs_of_coordinates_the_one_on_the_grid_is_used(inventory):
+    lon, lat = zip(*DEGREES, strict=True)
+    assert inventory(points_file([(7, 8)] * 6, lon=lon, lat=lat)).cells.tolist() == CELLS
+
+
+def test_columns_and_crs_can_be_stated(inventory):
+    path = points_file(DEGREES, "a,b")
+    with pytest.raises(InputError, match="no columns of coordinates, only 'a', 'b'"):
+        inventory(path)
+    assert inventory(path, columns={"x": "A", "y": "b"}, crs="EPSG:4326").cells.tolist() == CELLS
+
+
+@pytest.mark.parametrize("points", [POINTS, DEGREES])
+def test_swapped_axes_are_named_with_both_extents(inventory, points):
+    message = (
+        r"spans x .* \(x 500000 to 501500, y 5000000 to 5001000 in EPSG:32633\).* look swapped"
+    )
+    with pytest.raises(InputError, match=message):
+        inventory(points_file([point[::-1] for point in points]))
+
+
+def test_a_wrong_prj_is_named_with_both_places_and_can_be_overridden(inventory):
+    path = write_vector("a.shp", shapely.points(POINTS), crs="EPSG:32733")
+    with pytest.raises(InputError, match=r"'a\.shp'.* 45\.15°S .* 45\.16°N .*crs = ") as error:
+        inventory(path)
+    assert "swapped" not in str(error.value)
+    assert inventory(path, crs=GRID.crs).cells.tolist() == CELLS
+
+
+def test_every_record_is_accounted_for(inventory):
+    bowtie = shapely.Polygon([at(10, 10), at(14, 14), at(10, 14), at(14, 10)])
+    ring = box(20, 20, 29, 29).difference(box(21, 21, 28, 28))
+    parts = shapely.MultiPolygon([box(30, 1, 31, 2), box(30, 5, 33, 8)])
+    tiny, beside, away = box(0.1, 0.1, 0.5, 0.5), box(0.6, 0.6, 0.9, 0.9), box(50, 0, 51, 1)
+    shapes = [tiny, bowtie, ring, parts, None, beside, away, shapely.Polygon()]
+    read = inventory(write_vector("a.gpkg", shapes))
+    assert read.reason.tolist() == [
+        *[""] * 4, "has no geometry", "in the same cell as record 1", "off the grid",
+        "has no geometry",
+    ]  # fmt: skip
+    assert shapely.intersects_xy(shapely.make_valid(shapes[:4]), read.x[:4], read.y[:4]).all()
+    assert read.cell[[0, 4, 6]].tolist() == [0, -1, -1]
+    later = read.drop(read.record >= 4, "on nodata")
+    assert later.reason[3:5].tolist() == ["on nodata", "has no geometry"]
+    assert (len(read.cells), len(later.cells)) == (4, 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "yes", "no"),
+    [("label", 1, 0), ("lslpts", "TRUE", "FALSE"), ("Class", 1.0, -1), ("obs", "yes", "no")],
+)
+def test_absences_are_never_landslides(inventory, name, yes, no):
+    read = inventory(points_file([*POINTS[:5], POINTS[0]], **{name: [yes, no, yes, no, "", no]}))
+    assert read.cells.tolist() == [CELLS[0], CELLS[2]]
+    assert read.absences.tolist() == [CELLS[1], CELLS[3]]
+    assert read.reason[3:5].tolist() == ["labelled as an absence", "has no label"]
+
+
+def test_a_flag_that_may_be_a_label_is_never_guessed_in_silence(inventory):
+    others = {"depth": range(2, 8), "reactivated": [1, 0] * 3}
+    assert inventory(points_file(**others)).used.all()
+    rare = inventory(points_file(**others, z=[1, 1, 1, 1, 1, 0]))
+    assert rare.used.all()
+    assert "column 'z' says no for 1 of 6" in rare.warnings[0]
+    path = points_file(**others, z=[1, 0] * 3)
+    with pytest.raises(InputError, match="column 'z' says no for 3 of 6"):
+        inventory(path)
+    assert [inventory(path, columns={"label": x}).used.sum() for x in ("z", "none")] == [3, 6]
+
+
+def test_filtered_landslides_leave_their_footprint_and_their_cell(inventory):
+    types, depths = ["Fall", "Flow", "flow", "", "Flow", "Flow"], [1, 1, 2, 1, 1, 3]
+    path = points_file([POINTS[0], *POINTS[:5]], Type=types, depth=depths)
+    read = inventory(path, {"types": ["FLOW"], "where": {"depth": [1, "2"]}})
+    by_type = "filtered out by Type"
+    assert read.reason.tolist() == [by_type, "", "", by_type, "", "filtered out by depth"]
+    assert (read.footprint.tolist(), read.type.tolist()) == (CELLS[:5], types)
+    with pytest.raises(InputError, match=r"has 'slump' in column 'Type'; .* 'Fall', 'Flow'"):
+        inventory(path, {"types": ["slump"]})
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [
+        ["2005-10-07", "2005-10-08T03:50:00Z", "2006/01/13", "2005", "", "2006"],
+        ["7/10/2005", "8/10/2005", "13/1/2006", "Oct 2005", "unknown", "2006-2007"],
+        ["10/7/05", "10/8/05", "1/13/06", "2005-10", "0", "Nov 2005"],
+        ["38632", "20051008", "13 Jan 2006", "2004-2006", "-9999", "1.11.2005"],
+    ],
+)
+def test_dates_in_any_style_keep_what_is_surely_in_range(inventory, dates):
+    read = inventory(points_file(date=dates), {"since": "2005-10-08", "until": 2007})
+    assert read.used.tolist() == [False, True, True, False, False, True]
+    assert read.reason[3:5].tolist() == [
+        "filtered out by date",
+        "filtered out for having no readable date",
+    ]
+    assert np.flatnonzero(read.during(until=datetime.date(2005, 10, 7))).tolist() == [0]
+
+
+def test_ambiguous_dates_matter_only_to_a_filter(inventory):
+    path = points_file(date=["01/02/2005"] * 6)
+    assert inventory(path).used.all()
+    with pytest.raises(InputError, match="'01/02/2005' could have its day or its month first"):
+        inventory(path, {"since": 2005})
+
+
+def test_the_outline_of_the_study_area_is_not_taken_for_the_landslides(inventory):
+    write_vector("a.gpkg", [box(0, 0, 40, 60)], layer="area")
+    path = write_vector("a.gpkg", shapely.points(POINTS), layer="slides")
+    assert inventory(path).cells.tolist() == CELLS
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_raster_has_one_landslide_per_patch_as_scipy_counts_them(inventory, seed):
+    grid = GRID.model_copy(update={"rows": 300})
+    marked = np.random.default_rng(seed).random(grid.shape) < 0.15 * (seed + 1)
+    patches, count = ndimage.label(marked, np.ones((3, 3)))
+    read = inventory(write_raster("a.tif", np.where(marked, 2, -1).astype("i2")), grid=grid)
+    assert_array_equal(patches.ravel()[read.cells], np.arange(count) + 1)
+    assert_array_equal(read.footprint, np.flatnonzero(marked))
+
+
+def test_a_patch_smaller_than_a_cell_of_the_grid_is_kept(inventory):
+    values = np.zeros((20, 20), np.uint8)
+    values[6, 11] = values[7, 12] = 1
+    fine = Affine(5, 0, GRID.west, 0, -5, GRID.north)
+    read = inventory(write_raster("a.tif", values, transform=fine))
+    assert read.cells.tolist() == read.footprint.tolist() == [62]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_footprint_is_what_gdal_calls_all_touched(seed):
+    rng = np.random.default_rng(seed)
+    corners = np.dstack(at(*rng.uniform(-5, 65, (2, 30, 1)) + rng.normal(0, 3, (2, 30, 5))))
+    shapes = np.r_[
+        shapely.make_valid(shapely.polygons(corners[:20])),
+        shapely.linestrings(corners[20:25]),
+        shapely.multipoints(corners[25:]),
+        [box(3.5, 3.5, 19.5, 19.5).difference(box(6.5, 6.5, 15.5, 15.5))],
+    ]
+    burnt = rasterize(shapes, GRID.shape, transform=GRID.transform, all_touched=True)
+    assert_array_equal(touched_cells(shapes, GRID), np.flatnonzero(burnt))
