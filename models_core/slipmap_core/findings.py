@@ -131,7 +131,9 @@ def _second_opinion(validation: Validation, study: Study) -> tuple[str | None, l
     """Set random folds beside spatial ones, and spatial folds beside any random choice of rows."""
     if not isinstance(validation, SpatialFolds | RandomFolds | Split):
         return None, None
-    other = RandomFolds() if isinstance(validation, SpatialFolds) else SpatialFolds()
+    other: Validation = SpatialFolds()
+    if isinstance(validation, SpatialFolds):
+        other = RandomFolds(folds=validation.folds)
     try:
         return other.kind, other.cut(study.samples, generator(study.spec.seed, "folds", 0))
     except InputError:  # The samples have no coordinates, or lie too close together.

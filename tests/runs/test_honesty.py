@@ -29,7 +29,7 @@ def no_signal(valley, tmp_path):
 
 def test_random_landslides_score_as_chance_for_every_model(run, no_signal):
     models = [name for name in model_names() if not name.endswith("-paper")]
-    scores = run(**no_signal, models=models).scores
+    scores = run(**no_signal, models=models, validation={"kind": "spatial", "folds": 2}).scores
     # The standard error of each AUC is 0.02.
     assert {m.name: m.auc for m in scores.models} == dict.fromkeys(
         models, pytest.approx(0.5, abs=0.06)

@@ -17,7 +17,7 @@ class Columns(Settings):
 
     x: Text | None = Field(None, description="Easting or longitude.")
     y: Text | None = Field(None, description="Northing or latitude.")
-    label: Text | None = Field(None, description="Tells landslides from absences.")
+    label: Text | None = Field(None, description="Is 0 for absences; `none` if there are none.")
     value: Text | None = Field(None, description="The attribute that a factor is made from.")
     type: Text | None = Field(None, description="The type of landslide.")
     date: Text | None = Field(None, description="The date or year of the landslide.")
@@ -28,7 +28,7 @@ class LayerReference(Settings):
 
     layer: Text = Field(description="A path in a spec file; a layer's name or id in a request.")
     band: Annotated[int, Field(ge=1)] | Text | None = Field(None, description="Number or name.")
-    sublayer: Text | None = Field(None, description="One layer or sheet of a file with several.")
+    sublayer: Text | None = Field(None, description="One layer or sheet of several, or `*`.")
     columns: Columns = Columns()
     crs: Text | None = Field(None, description="Overrides the file's CRS, as in `EPSG:23700`.")
     nodata: float | None = Field(None, description="Overrides the value that marks missing cells.")
