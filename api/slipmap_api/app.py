@@ -22,6 +22,7 @@ from slipmap_api.envelope import Envelope
 from slipmap_api.guard import Guard
 from slipmap_api.problems import documented
 from slipmap_api.routes import jobs, keys, layers, operations, runs
+from slipmap_api.shortcut import Shortcut
 
 _DESCRIPTION = """Landslide susceptibility mapping: files in, a validated map out.
 
@@ -29,13 +30,12 @@ Upload **layers**, train and compare models on them in an **experiment**, and ap
 again as a **map**. Each of these answers with a **job**: poll it, then download its files.
 `POST /v1/experiments/from-files` does it all in one request."""
 
-# In the order in which a request is matched: the most frequent first.
 _V1 = (
-    jobs.router,
     layers.router,
     runs.experiments,
     runs.maps,
     runs.analyses,
+    jobs.router,
     runs.methods,
     keys.router,
 )
@@ -94,6 +94,7 @@ def create_app(backend: Backend) -> FastAPI:
     app.mount("/docs/assets", StaticFiles(packages=[("fastapi_offline", "static")]))
 
     # From the inside out.
+    app.add_middleware(Shortcut)
     app.add_middleware(Conditional)
     app.add_middleware(Guard, backend=backend)
     app.add_middleware(Envelope)

@@ -1,11 +1,9 @@
 """What routes ask for. Each is `async` only so that FastAPI spends no thread on it."""
 
-from functools import lru_cache
 from ipaddress import ip_address
 from typing import Annotated
 
 from fastapi import Depends, Header, Request, Response
-from pydantic import IPvAnyNetwork
 
 from slipmap.schemas import Job
 from slipmap.service.backend import Backend
@@ -20,20 +18,17 @@ async def backend_of(request: Request) -> Backend:
 
 async def links_for(request: Request) -> Links:
     """Use the public URL if it is set, or else the address that the caller used."""
-    settings, headers = request.app.state.backend.settings, request.headers
+    settings = request.app.state.backend.settings
     if settings.public_url:
         return Links(settings.public_url.rstrip("/"))
+    headers = dict(request.headers.items())
     seen = {"proto": request.scope["scheme"], "host": headers.get("host", ""), "prefix": ""}
-    if request.client and _is_among(request.client.host, *settings.trusted_proxies):
-        for part in seen:
-            if forwarded := headers.get(f"x-forwarded-{part}"):
-                seen[part] = forwarded.partition(",")[0].strip()
+    forwarded = {part: value for part in seen if (value := headers.get(f"x-forwarded-{part}"))}
+    if forwarded and request.client:
+        sender = ip_address(request.client.host)
+        if any(sender in network for network in settings.trusted_proxies):
+            seen |= {part: value.partition(",")[0].strip() for part, value in forwarded.items()}
     return Links("{proto}://{host}{prefix}".format_map(seen).rstrip("/"))
-
-
-@lru_cache(maxsize=1024)
-def _is_among(address: str, *networks: IPvAnyNetwork) -> bool:
-    return any(ip_address(address) in network for network in networks)
 
 
 async def _caller(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import signal
 import time
@@ -46,6 +47,7 @@ def run_server(host: str = DEFAULT_HOST, port: int = DEFAULT_PORT) -> None:
             click.echo("Make an API key with `slipmap keys create NAME --role admin`.")
         elif settings.api_key is None:
             click.echo(f"Its API key is in {settings.data_dir / KEY_FILE}")
+        gc.freeze()  # Or each full collection walks all that was imported, and stalls the polls.
         _wait()
 
 

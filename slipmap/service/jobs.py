@@ -44,7 +44,10 @@ def list_jobs(database: Database, only: JobFilter, links: Links) -> Page[Job]:
         if values:
             query = query.where(jobs.c[column].in_(set(values)))
     if only.updated_since:
-        query = query.where(jobs.c.updated_at >= only.updated_since.timestamp())
+        # As a subquery, or SQLite walks every job in order of id to find the few that changed.
+        other = jobs.alias()
+        changed = select(other.c.id).where(other.c.updated_at >= only.updated_since.timestamp())
+        query = query.where(jobs.c.id.in_(changed))
     return read_page(database, query, only, lambda row: job_view(row, links))
 
 

@@ -52,9 +52,10 @@ def main(store_location: str) -> None:
     threading.Thread(target=_listen, args=(commands, tasks), daemon=True).start()
     store, warming = open_store(store_location), warm_up()
     while True:
-        for _ in warming if tasks.empty() else ():
-            if not tasks.empty():
-                break
+        # Warming only saves time. If something in it is broken, the job that needs it will say so.
+        with suppress(Exception):
+            while tasks.empty():
+                next(warming)
         task, reporter = Task.model_validate_json(tasks.get()), Reporter(events)
         reporter.send(perform(task, store, reporter.progress))
 

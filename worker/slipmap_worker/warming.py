@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import pkgutil
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -10,18 +11,22 @@ from typing import Any
 
 from numba.core.dispatcher import Dispatcher
 
+import slipmap_core
 from slipmap_core.experiment import run_experiment
 from slipmap_core.models.model import Model
 from slipmap_core.options import spec_from_options
 from slipmap_core.synthetic import generate
 
 # The core imports these only when it needs them, to keep the CLI and the API quick to start.
-_SLOW_IMPORTS = ("rasterio", "pyproj", "shapely", "scipy.spatial", "sklearn.ensemble")
+_SLOW_IMPORTS = ("scipy.cluster.vq", "scipy.sparse.csgraph", "scipy.special", "sklearn.tree")
+_CONFINED = "slipmap_core.inputs.reader"
 
 
 def warm_up() -> Iterator[None]:
     """Import slow libraries and load compiled kernels, in steps so that a job need not wait."""
-    for name in _SLOW_IMPORTS:
+    core = pkgutil.walk_packages(slipmap_core.__path__, "slipmap_core.")
+    ours = [module.name for module in core if not module.name.startswith(_CONFINED)]
+    for name in *ours, *_SLOW_IMPORTS:
         importlib.import_module(name)
         yield
     yield from load_kernels()

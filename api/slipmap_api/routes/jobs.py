@@ -16,7 +16,7 @@ router = APIRouter(prefix="/jobs", tags=["jobs"])
 @router.get("/{id}", response_model=Job)
 async def get_job(id: str, request: Request) -> Response:
     """Poll a job until its status is `succeeded`, `failed` or `cancelled`."""
-    # The busiest route by far, so it takes no thread and no dependencies.
+    # The busiest route by far, so it takes no thread, and `Shortcut` calls it directly.
     if (row := await request.app.state.job_rows.get(id)) is None:
         raise jobs.no_such_job(id)
     job = jobs.job_view(row, await links_for(request))
