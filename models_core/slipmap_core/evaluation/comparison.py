@@ -31,7 +31,7 @@ class ModelScores(Record):
     train: Performance
     ranking_score: float = Field(description="Points for MSE, MAE and AUC, trained and tested.")
     test_ranking_score: float = Field(description="The points earned on held-out rows alone.")
-    seconds: float = Field(description="How long the final fit took.")
+    seconds: float = Field(description="Processor time for one fit: the median over folds.")
     convergence: Convergence | None
     notes: tuple[str, ...]
 
@@ -73,7 +73,7 @@ def score_models(samples: Samples, trials: Trials) -> list[ModelScores]:
             train=train[place],
             ranking_score=train_points[place] + test_points[place],
             test_ranking_score=test_points[place],
-            seconds=trained.seconds,
+            seconds=trials.seconds[name],
             convergence=trained.convergence,
             notes=trained.notes,
         )

@@ -50,6 +50,8 @@ class Trials:
     final: dict[str, Trained]
     """The models that are kept and mapped."""
     final_train: Mask
+    seconds: dict[str, float]
+    """Each model's median time for one fit. The first fit also loads its kernels and libraries."""
     ground_scores: dict[str, Floats]
     """Each final model's scores over the area's sample or, for a table, over its rows."""
 
@@ -92,10 +94,11 @@ def run_trials(
 
     blank = np.full(len(samples.area), np.nan, np.float32)
     rounds = [Round(cut, {model.name: blank.copy() for model in models}) for cut in cuts]
-    kept = []
+    kept, seconds = [], []
     for (number, _, _), (trained, points, scores) in zip(
         tasks, in_parallel(trial, range(len(tasks))), strict=True
     ):
+        seconds.append([fit.seconds for fit in trained.values()])
         if number <= 0:
             kept.append(trained)
         for name, scored in zip(trained, scores, strict=False):
@@ -108,6 +111,7 @@ def run_trials(
         by_fold=kept[-len(cuts[0]) :],
         final=kept[0],
         final_train=final_fold.train,
+        seconds=dict(zip(kept[0], np.median(seconds, axis=0), strict=True)),
         ground_scores=dict(zip(kept[0], ground_scores, strict=True)),
     )
 
