@@ -72,6 +72,8 @@ class Legend(Record):
             colours = np.stack([np.interp(shades, stops, part) for part in colours.T], 1).round()
             share = (values.astype(np.float32) - float(stops[0])) / float(np.ptp(stops) or 1)
             index = np.where(np.isnan(share), _SHADES, share.clip(0, 1) * (_SHADES - 1) + 0.5)
+        elif values.dtype == np.uint8:
+            return self.paint(np.arange(256)).take(values, axis=0)
         else:
             index = np.searchsorted(stops[:-1], values)
             index[stops[index] != values] = len(stops)

@@ -18,8 +18,6 @@ from slipmap_core.grid import Grid, Window
 from slipmap_core.mapping.legends import Legend
 from slipmap_core.mapping.published import Published
 
-_FINER = 2
-"""Pictures are drawn this much too large and then reduced, which blends colours, not classes."""
 _FLAT = 0.5**0.5
 """The light on flat ground."""
 _INK, _FAINT, _PAPER = "#1f2328", "#59636e", "#ffffff"
@@ -57,8 +55,10 @@ def draw_raster(
     """
     raster = Published.open(path)
     grid = _frame(raster, width, height or 2 * width)
-    colours = raster.legend.paint(_sample(raster, grid, _FINER, Resampling.nearest))
-    image = Image.fromarray(colours).reduce(_FINER)
+    # Cells smaller than a pixel are drawn too large and reduced, which blends colours, not classes.
+    finer = 2 if grid.cell_width_m > raster.grid.cell_width_m else 1
+    colours = raster.legend.paint(_sample(raster, grid, finer, Resampling.nearest))
+    image = Image.fromarray(colours).reduce(finer)
     if hillshade and hillshade.exists():
         shade = _sample(Published.open(hillshade), grid, 1, Resampling.bilinear)
         image = _over_relief(image, shade)
@@ -67,8 +67,9 @@ def draw_raster(
 
 def _frame(raster: Published, width: int, height: int) -> Grid:
     """Return pixels that cover the raster's values, with a little of their surroundings."""
-    coarse = _fit(raster.grid, 512, 512)
-    drawn = raster.legend.paint(_sample(raster, coarse, 1, Resampling.nearest))[..., 3]
+    with rasterio.open(raster.path) as file:
+        step = max(file.overviews(1), default=1)
+        drawn = file.read_masks(1, out_shape=tuple(-(-side // step) for side in file.shape))
     sides = []
     for axis, cells in enumerate(raster.grid.shape):
         filled = drawn.max(axis=1 - axis) > 0
