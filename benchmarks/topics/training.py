@@ -1,7 +1,8 @@
 """The swarms against mealpy and evosax, and the gradient trainer against scipy.
 
 Both sides start from the same agents on the same synthetic table. A note gives the median final
-MSE over the seeds, ours first.
+MSE over the seeds, ours first. evosax's PSO draws one random factor per particle, not one per
+coordinate, and has no speed limit, so its search is cheaper than the published one and ends higher.
 """
 
 import math

@@ -99,7 +99,8 @@ def test_a_handful_of_rows_on_two_values_gives_finite_scores(network, form, kind
 def test_progress_reaches_the_end_and_a_raising_tick_cancels(network):
     model, shares = network(optimizer=swarm("woa", iterations=20)), []
     model.fit(training_of(curved_rows(100)), shares.append)
-    assert 0 < min(shares) < max(shares) == 1
+    assert shares == sorted(shares)
+    assert 0 < shares[0] < shares[-1] == 1
 
     def cancel(_):
         raise TimeoutError

@@ -11,7 +11,6 @@ from slipmap_core.arrays import Doubles, Floats
 from slipmap_core.models.anfis_clusters import first_rules, separating_fuzziness
 from slipmap_core.models.anfis_hybrid import EPOCHS, hybrid_learning, solve_consequents
 from slipmap_core.models.anfis_kernels import (
-    CENTRE,
     CONSEQUENT,
     NARROWEST,
     SHARPNESS,
@@ -75,34 +74,29 @@ class TrainedAnfis(Trained):
         A rule that decides under a thousandth of the training samples is left out.
         """
         encoding = self.encoding.model_copy(update={"variables": tuple(variables)})
-        base = self.bases[0].astype(float)
-        centres, sharpnesses = base[CENTRE, :, :-1], base[SHARPNESS, :, :-1]
+        used = [number for number, share in enumerate(self.shares) if share >= 0.001]
+        rules = [self._read(number, encoding) for number in used]
+        return sorted(rules, key=lambda rule: -rule.susceptibility)
+
+    def _read(self, rule: int, encoding: Encoding) -> Rule:
+        centres, sharpnesses, slopes = self.bases[0, :, :, :-1].astype(float)
+        clauses = encoding.describe(centres[rule])
         # A condition tells most where its centre is many widths from the other rules'.
-        contrasts = (np.abs(centres[:, None] - centres) * sharpnesses).transpose(
-            0, 2, 1
-        ) @ self.shares
-        rules = []
-        for centre, contrast, consequent, share in zip(
-            centres, contrasts, base[CONSEQUENT], self.shares, strict=True
-        ):
-            clauses = encoding.describe(centre)
-            ranked = [variables[encoding.columns[at].factor].name for at in np.argsort(-contrast)]
-            ranked.sort(key=lambda name: clauses[name].endswith(" is mixed"))
-            conditions = {name: clauses[name] for name in ranked}
-            output = consequent[:-1] @ centre + consequent[-1]
-            score = float(np.clip(0.5 + np.tanh(output / 2) / 2 if self.logistic else output, 0, 1))
-            premise = " and ".join(list(conditions.values())[:SENTENCE_CONDITIONS])
-            rules.append(
-                Rule(
-                    sentence=f"if {premise}, then susceptibility is about {score:.2f}",
-                    conditions=conditions,
-                    susceptibility=score,
-                    share=share,
-                    slopes=dict(zip(encoding.labels(), consequent[:-1], strict=True)),
-                )
-            )
-        used = [rule for rule in rules if rule.share >= 0.001]
-        return sorted(used, key=lambda rule: -rule.susceptibility)
+        contrast = self.shares @ np.abs(centres - centres[rule]) * sharpnesses[rule]
+        factors = [encoding.columns[column].factor for column in np.argsort(-contrast)]
+        names = [encoding.variables[factor].name for factor in factors]
+        names.sort(key=lambda name: clauses[name].endswith(" is mixed"))
+        conditions = {name: clauses[name] for name in names}
+        output = slopes[rule] @ centres[rule] + self.bases[0, CONSEQUENT, rule, -1]
+        score = float(0.5 + np.tanh(output / 2) / 2 if self.logistic else np.clip(output, 0, 1))
+        premise = " and ".join(list(conditions.values())[:SENTENCE_CONDITIONS])
+        return Rule(
+            sentence=f"if {premise}, then susceptibility is about {score:.2f}",
+            conditions=conditions,
+            susceptibility=score,
+            share=self.shares[rule],
+            slopes=dict(zip(encoding.labels(), slopes[rule], strict=True)),
+        )
 
 
 class Anfis(Network):
@@ -155,11 +149,9 @@ class Anfis(Network):
         width, rules = rows.encoding.width, self.rules or 6
         inputs = rows.thinned(rng).inputs
         start = first_rules(inputs, rules, separating_fuzziness(inputs), rng)
-        start[SHARPNESS] /= WIDENING
-        categories = np.flatnonzero([own.form == "indicator" for own in rows.encoding.columns])
-        start[SHARPNESS, :, categories] = start[SHARPNESS, :, categories].clip(
-            max=1 / CATEGORY_WIDTH
-        )
+        forms = [column.form for column in rows.encoding.columns]
+        sharpest = [1 / CATEGORY_WIDTH if form == "indicator" else np.inf for form in forms]
+        start[SHARPNESS, :, :-1] = np.minimum(start[SHARPNESS, :, :-1] / WIDENING, sharpest)
         sizes = [2 * rules * width, rules * (width + 1), width, 1]
         decay = np.repeat([PREMISE_DECAY, OWN_DECAY, SHARED_DECAY, 0], sizes).astype(np.float32)
         point, convergence = self.minimize(

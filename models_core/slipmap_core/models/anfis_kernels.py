@@ -16,6 +16,7 @@ from slipmap_core.arrays import Doubles, Floats
 from slipmap_core.compiled import kernel
 from slipmap_core.lanes import (
     LANES,
+    ROOMY,
     Lanes,
     exp,
     inlined,
@@ -145,10 +146,15 @@ def _forward(
             x = load_block(inputs, (block, column, 0))
             gap = (x - bases[net, CENTRE, rule, column]) * bases[net, SHARPNESS, rule, column]
             squares += gap * gap
-            opinion += bases[net, CONSEQUENT, rule, column] * x
+            if ROOMY:
+                opinion += bases[net, CONSEQUENT, rule, column] * x
         store(layers, (FIRING, rule, 0), squares)
-        store(layers, (OPINION, rule, 0), opinion)
         nearest = minimum(nearest, squares)
+        if not ROOMY:  # the two sums would not fit in the registers together
+            for column in range(width):
+                x = load_block(inputs, (block, column, 0))
+                opinion += bases[net, CONSEQUENT, rule, column] * x
+        store(layers, (OPINION, rule, 0), opinion)
     # The product of the memberships is exp(-squares / 2). Taken against the strongest rule's, it
     # cannot be zero for every rule.
     strengths = output = splat_block(0.0)

@@ -133,11 +133,8 @@ def _gradient(
     deltas: Floats,
     gradient: Floats,
 ) -> float:
-    hidden, outer, cost = (
-        len(units),
-        len(units) * inputs.shape[1],
-        np.float64(penalty(weights, 0, decay)),
-    )
+    hidden, columns = len(units), inputs.shape[1]
+    outer, cost = hidden * columns, np.float64(penalty(weights, 0, decay))
     for weight in range(len(gradient)):
         gradient[weight] = decay[weight] * weights[0, weight]
     for block in range(len(inputs)):
@@ -152,7 +149,7 @@ def _gradient(
             store(deltas, (block % GROUP, unit, 0), delta)
         if ends_group(inputs, block):
             for unit in range(hidden):
-                for column in range(inputs.shape[1]):
-                    weight = unit * inputs.shape[1] + column
+                for column in range(columns):
+                    weight = unit * columns + column
                     gradient[weight] += moment(deltas, unit, inputs, column, block)
     return cost

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from threading import Lock
 from typing import ClassVar, Literal, Protocol
 
 import numpy as np
@@ -152,12 +153,13 @@ class Network(Model):
         inputs = self.inputs or Inputs(kind=self.paper_inputs if self.paper else "standard")
         encoding = inputs.fit(training)
         samples = [training.rows] if self.paper else training.members
-        streams, done = rng.spawn(len(samples)), [0.0] * len(samples)
+        streams, done, in_turn = rng.spawn(len(samples)), [0.0] * len(samples), Lock()
 
         def learn(member: int) -> Member:
             def own_tick(share: float) -> None:
-                done[member] = share
-                tick(sum(done) / len(done))
+                with in_turn:  # so that progress never steps back
+                    done[member] = share
+                    tick(sum(done) / len(done))
 
             rows = Encoded(encoding, samples[member].values, samples[member].landslide)
             if self.paper:
