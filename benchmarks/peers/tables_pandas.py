@@ -11,7 +11,7 @@ import time
 import pandas as pd
 
 began = time.perf_counter()
-table = pd.read_csv(sys.argv[2], float_precision="round_trip")
+table = pd.read_csv(sys.argv[2])
 if sys.argv[1] == "write":
     began = time.perf_counter()
     table.to_csv(sys.argv[3], index=False)

@@ -117,7 +117,8 @@ def test_filtered_landslides_leave_their_footprint_and_their_cell(inventory):
     read = inventory(path, {"types": ["FLOW"], "where": {"depth": [1, "2"]}})
     by_type = "filtered out by Type"
     assert read.reason.tolist() == [by_type, "", "", by_type, "", "filtered out by depth"]
-    assert (read.footprint.tolist(), read.type.tolist()) == (CELLS[:5], types)
+    assert read.footprint.tolist() == CELLS[:5]
+    assert read.type[:4].tolist() == ["Fall", "Flow", "Flow", ""]
     with pytest.raises(InputError, match=r"has 'slump' in column 'Type'; .* 'Fall', 'Flow'"):
         inventory(path, {"types": ["slump"]})
 

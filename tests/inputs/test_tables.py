@@ -154,3 +154,25 @@ def test_angles(text, degrees):
 def test_usual_spellings_of_coordinates_are_found(pair):
     names = ["id", pair[1], "x1", "eastness", "northness", pair[0], "length"]
     assert coordinate_pairs(names) == [Pair(*pair)]
+
+
+@pytest.mark.parametrize(
+    "ending", ["", '\n"Total",1,2,', "\nname,a,b,note", "\n,,,\n", "\nSource: the survey"]
+)
+def test_a_long_file_reads_the_same_whether_tidy_or_not(table, ending):
+    rows = [
+        f'"a, ""{row % 3}""",{row}.25,{row % 2 or "inf"},{row if row % 5 else "NA"}'
+        for row in range(400)
+    ]
+    read = table(write_text("a.csv", "\n".join(["name,a,b,note", *rows]) + ending))
+    count = np.arange(400)
+    assert read.columns["name"].tolist() == [f'a, "{row % 3}"' for row in count]
+    assert_array_equal(read.columns["a"], count + 0.25)
+    assert_array_equal(read.columns["b"], np.where(count % 2, 1, np.nan))
+    assert_array_equal(read.columns["note"], np.where(count % 5, count, np.nan))
+
+
+def test_a_word_typed_in_several_ways_is_one_category_but_symbols_are_not(table):
+    path = write_text("a.csv", "id,unit\n1,MARL\n2,Marl\n3,Marl\n4,marl.\n5,Tr\n6,TR\n")
+    categories, codes = table(path).categories("unit")
+    assert (categories, codes.tolist()) == (("Marl", "TR", "Tr"), [0, 0, 0, 0, 2, 1])

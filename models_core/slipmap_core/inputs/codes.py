@@ -30,13 +30,9 @@ def code_text(code: Any) -> str:
 def far_outside(candidates: Iterable[float], low: float, high: float) -> list[float]:
     """Return the fill values that cannot belong with other values that run from low to high.
 
-    A mask of 0 and 255 has no range for 255 to be outside of, so it keeps both.
+    A mask of only 0 and 255 keeps both.
     """
-    return [
-        fill
-        for fill in candidates
-        if fill < 2 * min(low, 0) or (low < high and fill > 2 * max(high, 0))
-    ]
+    return [fill for fill in candidates if fill < 2 * min(low, 0) or 0 < 2 * high < fill]
 
 
 def declared_marks(

@@ -104,6 +104,11 @@ def raster_bounds(transform: Affine, shape: tuple[int, int]) -> Bounds:
     return float(x.min()), float(y.min()), float(x.max()), float(y.max())
 
 
+def turns(crs: str) -> tuple[int, ...]:
+    """Return what can be added to an x without moving it: files count longitude in several ways."""
+    return (0, -360, 360) if parse_crs(crs).is_geographic else (0,)
+
+
 def bounds_in(target: str, bounds: Bounds, source: str) -> Bounds | None:
     """Return an extent in another CRS, if it can be shown there. Longitudes may run past 180."""
     try:

@@ -17,7 +17,7 @@ from slipmap_core.inputs.codes import (
     look_like_codes,
 )
 from slipmap_core.inputs.table import Column, Table, is_empty, listing
-from slipmap_core.inputs.values import is_number
+from slipmap_core.inputs.values import is_number, spelling
 from slipmap_core.variables import Scale, Variable
 
 
@@ -59,8 +59,8 @@ def read_values(table: Table, variable: Variable, nodata: float | None) -> Doubl
     """Return a column as the model takes it, NaN where it is missing."""
     if variable.scale == "categorical":
         found, codes = table.categories(variable.name)
-        known = {category: index for index, category in enumerate(variable.categories)}
-        values = np.array([*(known.get(one, len(known)) for one in found), np.nan])[codes]
+        known = {spelling(text): index for index, text in enumerate(variable.categories)}
+        values = np.array([*(known.get(spelling(one), len(known)) for one in found), np.nan])[codes]
         if table.is_numeric(variable.name):
             values[np.isnan(_measurements(table, variable.name, nodata))] = np.nan
         return values

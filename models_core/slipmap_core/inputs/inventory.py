@@ -170,7 +170,9 @@ def take_inventory(placed: Placed, columns: Columns, grid: Grid) -> Inventory:
     reason = np.select(list(reasons.values()), list(reasons), "").astype(object)
     shapes = np.concatenate([placed.geometries[~is_absence], points[~is_absence]])
     footprint = touched_cells(shapes, grid)
-    absences = np.setdiff1d(cell[is_absence & (cell >= 0)], footprint)
+    absences = np.setdiff1d(
+        np.unique(cell[is_absence & (cell >= 0)]), footprint, assume_unique=True
+    )
     notes = (*placed.warnings, *warnings)
     return Inventory(table, columns, x, y, cell, reason, is_absence, absences, footprint, notes)
 

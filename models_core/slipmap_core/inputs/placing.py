@@ -22,6 +22,7 @@ from slipmap_core.inputs.crs import (
     parse_crs,
     same_crs,
     transformer,
+    turns,
     whereabouts,
 )
 from slipmap_core.inputs.features import Geometries
@@ -125,13 +126,12 @@ def reproject(geometries: Geometries, crs: str, grid: Grid, reach_m: float = 0) 
         return geometries
     geometries = geometries.copy()
     extended = shapely.get_dimensions(geometries) > 0
-    longest: float = _LONGEST_SEGMENT_M
-    if parse_crs(crs).is_geographic:
-        longest /= 111_000
+    if extended.any():
         geometries[extended] = _near(geometries[extended], crs, grid, reach_m + _NEIGHBOURHOOD_M)
     # A straight line in one projection is a curve in another.
     lengths = np.nan_to_num(shapely.length(geometries))
-    longest = max(longest, lengths.sum() / 1e6)
+    unit_m = 111_000 if parse_crs(crs).is_geographic else 1
+    longest = max(_LONGEST_SEGMENT_M / unit_m, lengths.sum() / 1e6)
     long = lengths > 4 * longest
     geometries[long] = shapely.segmentize(geometries[long], longest)
 
@@ -145,11 +145,10 @@ def reproject(geometries: Geometries, crs: str, grid: Grid, reach_m: float = 0) 
 def _near(geometries: Geometries, crs: str, grid: Grid, distance_m: float) -> Geometries:
     """Cut away the far side of the globe, which a local projection would fold over the grid."""
     bounds = bounds_in(crs, _widened(grid.bounds, distance_m), grid.crs)
-    if bounds is None or bounds[2] - bounds[0] >= 360:
+    if bounds is None:
         return geometries
     west, south, east, north = bounds
-    turns = np.array([-360, 0, 360])
-    region = shapely.multipolygons(shapely.box(west + turns, south, east + turns, north))
+    region = shapely.union_all([shapely.box(west + t, south, east + t, north) for t in turns(crs)])
     left, bottom, right, top = shapely.bounds(geometries).T
     leaving = (left < west) | (right > east) | (bottom < south) | (top > north)
     geometries[leaving] = shapely.intersection(geometries[leaving], region)

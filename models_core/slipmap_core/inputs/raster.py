@@ -19,9 +19,9 @@ from slipmap_core.inputs.crs import (
     bounds_in,
     chosen_crs,
     no_overlap,
-    parse_crs,
     raster_bounds,
     same_crs,
+    turns,
     whereabouts,
 )
 from slipmap_core.inputs.layer import Band, Bounds, HeightUnit, Layer, band_path
@@ -120,7 +120,7 @@ class Raster:
         """Raise an error that says where each lies, if this raster misses the grid."""
         west, south, east, north = self.bounds
         if area := bounds_in(self.crs, grid.bounds, grid.crs):
-            for turn in (0, -360, 360) if parse_crs(self.crs).is_geographic else (0,):
+            for turn in turns(self.crs):
                 across = area[0] + turn < east and area[2] + turn > west
                 if across and area[1] < north and area[3] > south:
                     return

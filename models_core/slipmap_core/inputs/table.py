@@ -1,5 +1,6 @@
 """The columns of a table or of a vector layer, as numbers, text or categories."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -11,7 +12,7 @@ from slipmap_core.arrays import Doubles, Ints, Mask
 from slipmap_core.errors import InputError
 from slipmap_core.inputs import roles
 from slipmap_core.inputs.codes import code_text
-from slipmap_core.inputs.values import is_number, parse_angle, parse_numbers, tidy
+from slipmap_core.inputs.values import is_number, parse_angle, parse_numbers, spelling, tidy
 
 Column = NDArray[Any]
 """Numbers as float64 with NaN for missing, or text as `str` objects with "" for missing."""
@@ -88,14 +89,21 @@ class Table:
         return np.array([*categories, ""], object)[codes]
 
     def categories(self, name: str) -> tuple[tuple[str, ...], Ints]:
-        """Return a column's distinct values in order, and each row's index; -1 where empty."""
+        """Return a column's distinct values in order, and each row's index; -1 where empty.
+
+        A word that is typed in several ways is one category, in its commonest spelling.
+        """
         column = self.columns[self.find(name)]
         if column.dtype != object:
             distinct = np.unique(column[~np.isnan(column)])
             codes = np.where(np.isnan(column), -1, np.searchsorted(distinct, column))
             return tuple(map(code_text, distinct.tolist())), codes
-        texts = sorted(set(column.tolist()) - {""})
-        index = {text: code for code, text in enumerate(texts)} | {"": -1}
+        counts, usual = Counter(filter(None, column)), dict[str, str]()
+        for text, _ in counts.most_common():
+            usual.setdefault(spelling(text), text)
+        texts = sorted(usual.values())
+        order = {text: code for code, text in enumerate(texts)}
+        index = {text: order[usual[spelling(text)]] for text in counts} | {"": -1}
         return tuple(texts), np.fromiter(map(index.__getitem__, column), np.int64, self.rows)
 
     def attributes(self) -> list[str]:
@@ -131,9 +139,9 @@ def is_empty(column: Column) -> Mask:
 def match_name(wanted: str, names: Iterable[str]) -> str | None:
     """Return the name that is meant: the very one, or the only one that is spelled much like it."""
     names = list(names)
-    for spelling in (str, lambda name: tidy(name).casefold(), roles.plain):
-        found = [name for name in names if spelling(name) == spelling(wanted)]
-        if len(found) == 1 and spelling(wanted):
+    for form in (str, lambda name: tidy(name).casefold(), roles.plain):
+        found = [name for name in names if form(name) == form(wanted)]
+        if len(found) == 1 and form(wanted):
             return found[0]
     return None
 

@@ -35,6 +35,12 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
 
 
+def spelling(text: str) -> str:
+    """Return what `Forest`, `FOREST` and `forest.` share. Symbols like `Tr` and `TR` stay apart."""
+    words = unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
+    return words if len(words) > 3 and not any(map(str.isdigit, words)) else text
+
+
 def is_number(cell: str) -> bool:
     return bool(_readings(cell))
 

@@ -14,7 +14,7 @@ from affine import Affine
 from slipmap_core.arrays import Doubles, Floats
 from slipmap_core.compiled import exact_kernel
 from slipmap_core.grid import Grid, Window
-from slipmap_core.inputs.crs import apply, parse_crs, same_crs, transformer
+from slipmap_core.inputs.crs import apply, parse_crs, same_crs, transformer, turns
 
 Read = Callable[[Window], Floats]
 
@@ -34,7 +34,7 @@ def resample(
     def fill(window: Window, step: int) -> None:
         part = grid.within(window)
         x, y, skip = _lattice(part, crs, step)
-        for turn in (0, -360, 360) if parse_crs(crs).is_geographic else (0,):
+        for turn in turns(crs):
             columns, rows = apply(~transform, x + turn, y)
             source = _reach(rows, columns, shape, step)
             if not source:
@@ -129,8 +129,16 @@ def _sample(
                 if not smooth or np.isnan(nearest):
                     out[row, column] = nearest
                     continue
-                total = weights = 0.0
                 y_after, x_after = int(y + 0.5), int(x + 0.5)
+                if radius_y + radius_x == 2 and 0 < y_after < height and 0 < x_after < width:
+                    # The usual case: four neighbours, none of them missing.
+                    v, u, east = y_after - 1, x_after - 1, x + 0.5 - x_after
+                    above = source[v, u] * (1 - east) + source[v, u + 1] * east
+                    below = source[v + 1, u] * (1 - east) + source[v + 1, u + 1] * east
+                    if not np.isnan(above + below):
+                        out[row, column] = above + (below - above) * (y + 0.5 - y_after)
+                        continue
+                total = weights = 0.0
                 for v in range(max(y_after - radius_y, 0), min(y_after + radius_y, height)):
                     weight_y = radius_y - abs(v + 0.5 - y)
                     for u in range(max(x_after - radius_x, 0), min(x_after + radius_x, width)):

@@ -6,17 +6,23 @@ import json
 import os
 import sys
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from slipmap_core.errors import InputError
 from slipmap_core.inputs import limits
 from slipmap_core.inputs.confinement import Order
 from slipmap_core.inputs.layer import DESCRIPTION, LayerInfo
-from slipmap_core.inputs.reader.staging import stage
+from slipmap_core.inputs.reader.delimited import read_csv
+from slipmap_core.inputs.reader.staging import Dataset, stage
+from slipmap_core.inputs.reader.sublayers import Content, store_sublayers
+from slipmap_core.inputs.reader.workbooks import read_workbook
 
 
 def main() -> None:
     _limit_resources()
+    # rasterio would load it for cloud files, which is slow, and there is no cloud from here.
+    sys.modules["boto3"] = None  # type: ignore[assignment]
     # C libraries print to standard output too.
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
@@ -64,18 +70,20 @@ def _read(order: Order, folder: Path, scratch: Path) -> LayerInfo:
         kind="table" if format.kind == "archive" else format.kind,
         format=format.name,
     )
-    # Each kind of file loads only its own libraries: they take longer to start than most files do.
+    # Each GDAL is loaded only when needed: it takes longer to start than most files do to read.
     if format.kind == "raster":
         from slipmap_core.inputs.reader.rasters import import_raster
 
         return import_raster(datasets[0], info, folder, order.crs, order.nodata)
-    from slipmap_core.inputs.reader.sublayers import store_sublayers
+    return store_sublayers(datasets, _contents, info, folder, order.crs)
 
-    if format.kind == "vector":
-        from slipmap_core.inputs.reader.vectors import read_sublayers
-    else:
-        from slipmap_core.inputs.reader.tables import read_sublayers
-    return store_sublayers(datasets, read_sublayers, info, folder, order.crs)
+
+def _contents(dataset: Dataset) -> Iterable[Content]:
+    if dataset.format.kind == "vector":
+        from slipmap_core.inputs.reader.vectors import read_vectors
+
+        return read_vectors(dataset)
+    return read_csv(dataset) if dataset.format.name == "CSV" else read_workbook(dataset)
 
 
 main()

@@ -204,7 +204,7 @@ def _describe(
         raise InputError(f"band {index + 1} has no usable scale and offset; export it again")
     name = (note.name or source.descriptions[index] or "").strip()
     codes = None if tally.codes is None else tuple(sorted(tally.codes))
-    titles = tuple(note.titles.get(code, "") for code in codes or ())
+    titles = tuple(note.titles.get(code, "")[:200] for code in codes or ())
     return Band(
         name="" if _DEFAULT_BAND_NAME.fullmatch(name) else name[:200],
         data_type=_stored_type(source, index).name,

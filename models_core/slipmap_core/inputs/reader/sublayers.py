@@ -1,6 +1,6 @@
 """Store the sub-layers of vector files and the sheets of tables, and describe them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -38,7 +38,7 @@ class Content:
 
 def store_sublayers(
     datasets: list[Dataset],
-    read: Callable[[Dataset], Iterator[Content]],
+    read: Callable[[Dataset], Iterable[Content]],
     info: LayerInfo,
     folder: Path,
     crs: str | None,
@@ -53,7 +53,7 @@ def store_sublayers(
         for content in read(dataset):
             cure = "export only the one that is needed"
             limits.require_within(limits.SUBLAYERS, len(sublayers) + 1, "or more sub-layers", cure)
-            name = tidy(content.name) or stem_of(dataset.filename)
+            name = tidy(content.name)[:200] or stem_of(dataset.filename)
             name = _distinct([*(sublayer.name for sublayer in sublayers), name])[-1]
             columns = [column for _, column in content.columns]
             save_sublayer(sublayer_path(folder, len(sublayers)), columns, content.wkb)

@@ -33,7 +33,7 @@ _HARMLESS_SQL = re.compile(
 _KML_DRAWING = {"altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon"}
 
 
-def read_sublayers(dataset: Dataset) -> Iterator[Content]:
+def read_vectors(dataset: Dataset) -> Iterator[Content]:
     _allow_only(dataset.format.driver)
     with dataset.blamed_for(*_ERRORS):
         if dataset.format.driver == "GPKG":
