@@ -61,18 +61,20 @@ _CHANCE = Line((0, 1), (0, 1), "chance")
 def overlay(scores: Scores, title: str, side: str, *, rate: bool = False) -> Chart:
     """Draw every model's ROC or rate curve, on the `train` or the `test` side."""
     curves = {m.name: _curve(getattr(m, side), rate) for m in scores.models}
-    named = list(dict.fromkeys([scores.mapped, *curves]))
-    if len(named) > COLOURS:
-        named = [name for name in named if name in (scores.mapped, "slope_only")]
+    named = _colours(scores) or {
+        name: style
+        for name, style in (("slope_only", "c1"), (scores.mapped, "c0"))
+        if name in curves
+    }
     lines = [Line(CURVE_X, curves[name][0], "other") for name in curves if name not in named]
-    lines += [Line(CURVE_X, curves[name][0], f"c{n}") for n, name in enumerate(named)][::-1]
+    lines += [Line(CURVE_X, curves[name][0], style) for name, style in named.items()]
     labels = []
     # The lower right is empty, and leaders that start further left do not cross those above.
     for rank, name in enumerate(sorted(named, key=lambda name: -curves[name][1])):
         (curve, area), at = curves[name], 42 - 7 * rank
         place = (52, _LABEL_HEIGHT * (4.8 - rank))
         point = (at, 100 * curve[at])
-        labels.append(Label(f"{name} {area:.3f}", f"c{named.index(name)}", place, point))
+        labels.append(Label(f"{name} {area:.3f}", named[name], place, point))
     if others := len(curves) - len(named):
         place = (52, _LABEL_HEIGHT * (4.8 - len(named)))
         labels.append(Label(f"{others} other models", "other", place))
@@ -101,34 +103,36 @@ def error_histograms(models: Sequence[ModelScores]) -> Iterator[Chart]:
         yield Chart(model.name, x, y, lines)
 
 
-def convergence(models: Sequence[ModelScores]) -> Iterator[Chart]:
+def convergence(scores: Scores) -> Iterator[Chart]:
     """Share a chart only among models that lowered the same cost."""
     by_cost: dict[str, list[tuple[str, Convergence]]] = defaultdict(list)
-    for model in models:
+    for model in scores.models:
         if model.convergence and model.convergence.curve:
             by_cost[model.convergence.cost].append((model.name, model.convergence))
     for cost, runs in by_cost.items():
         for first in range(0, len(runs), COLOURS):
-            yield _descent(cost, dict(runs[first : first + COLOURS]))
+            yield _descent(cost, dict(runs[first : first + COLOURS]), _colours(scores))
 
 
-def _descent(cost: str, runs: dict[str, Convergence]) -> Chart:
+def _descent(cost: str, runs: dict[str, Convergence], colours: dict[str, str]) -> Chart:
     ends = {
         name: run.curve[-1] if run.finished is None else run.finished for name, run in runs.items()
     }
-    # A random start can cost a hundred times the end, and would flatten all that follows.
-    top = max(min(run.curve[0], 2 * run.curve[-1]) for run in runs.values())
+    costs = [*ends.values(), *(cost for run in runs.values() for cost in run.curve)]
     x = Axis.between(0, max(len(run.curve) for run in runs.values()), "Iteration", steps=5)
-    y = Axis.around([top, *ends.values()], "Lowest cost so far")
+    # A random start can cost a hundred times the end, and would flatten all that follows.
+    y = Axis.by_tens(0.8 * min(costs), max(costs), "Lowest cost so far, on a log scale")
+    if y.log_offset is None:
+        y = Axis.around(costs, "Lowest cost so far")
     lines, labels, floor = [], [], 0.0
     for rank, name in enumerate(sorted(runs, key=ends.__getitem__)):
-        curve, style = np.array(runs[name].curve), f"c{list(runs).index(name)}"
+        curve, style = np.array(runs[name].curve), colours.get(name, f"c{list(runs).index(name)}")
         steps = np.unique(np.linspace(1, len(curve), _MOST_POINTS).round()).astype(np.int64)
-        lines.append(Line(steps, np.minimum(curve[steps - 1], 100 * y.high), style))
+        lines.append(Line(steps, curve[steps - 1], style))
         lines.append(Line([len(curve)] * 2, (curve[-1], ends[name]), f"{style} finish"))
         point = float(x.at(len(curve))), float(y.at(ends[name]))
         height = min(max(point[1], floor), 100 - _LABEL_HEIGHT * (len(runs) - 1 - rank))
-        labels.append(Label(f"{name} {ends[name]:.4g}", style, (103, height), point))
+        labels.append(Label(name, style, (103, height), point))
         floor = height + _LABEL_HEIGHT
     return Chart(cost[0].upper() + cost[1:], x, y, lines, labels)
 
@@ -138,10 +142,16 @@ def response(curve: Response, variable: Variable, y: Axis) -> Chart:
     if variable.scale == "circular":
         x = Axis(0, 360, {0: "N", 90: "E", 180: "S", 270: "W", 360: "N"})
     elif variable.heavy_tailed:
-        x = Axis.by_tens(values[0], values[-1], variable.unit)
+        x = Axis.by_tens(values[0], values[-1], variable.unit, offset=1)
     else:
         x = Axis.between(values[0], values[-1], variable.unit)
     return Chart(curve.factor, x, y, [Line(values, curve.scores, "c0")])
+
+
+def _colours(scores: Scores) -> dict[str, str]:
+    """Give each model one colour for the whole page, unless there are too many models."""
+    names = dict.fromkeys([scores.mapped, *(model.name for model in scores.models)])
+    return {name: f"c{n}" for n, name in enumerate(names)} if len(names) <= COLOURS else {}
 
 
 def _curve(performance: Performance, rate: bool) -> tuple[Sequence[float], float]:

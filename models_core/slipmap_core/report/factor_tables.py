@@ -15,9 +15,9 @@ _RATIOS = Axis(0, 4, {1: "1", 4: "4+"})
 
 
 def landslides(counts: Landslides) -> Table:
-    rows = {"read": counts.read}
-    rows |= {f"left out: {reason}": count for reason, count in counts.dropped.items()}
-    rows["used"] = counts.used
+    rows = {"Read": counts.read}
+    rows |= {f"Left out: {reason}": count for reason, count in counts.dropped.items()}
+    rows["Used"] = counts.used
     columns = (
         Column("landslides", list(rows), "Landslides"),
         Column("count", list(rows.values()), "Count", ","),
@@ -82,11 +82,15 @@ def importance(rows: Sequence[Importance]) -> Table:
     return Table("importance", columns)
 
 
-def category_response(response: Response, axis: Axis, ends: int = 3) -> Table:
+def category_response(response: Response, axis: Axis, ends: int = 4) -> Table:
     """List the categories that score highest and lowest."""
     ranked = sorted(zip(response.scores, map(str, response.values), strict=True), reverse=True)
     values, names = zip(*ranked[:ends], *ranked[ends:][-ends:], strict=True)
-    columns = (Column("", names, "Category"), Gauge(values, axis, axis.low))
+    columns = (
+        Column("", names, "Category"),
+        Column("", values, "Mean index", ".2f"),
+        Gauge(values, axis, axis.low),
+    )
     return Table("responses", columns)
 
 

@@ -16,7 +16,7 @@ _SIDES = {"train": "Training", "test": "Held out"}
 
 
 def held_out(scores: Scores) -> Table:
-    models, second = scores.models, scores.protocol.second_validation or "other"
+    models, second = scores.models, scores.protocol.second_validation
     aucs, intervals = [m.auc for m in models], [m.interval for m in models]
     folds = [m.fold_aucs if len(m.fold_aucs) > 1 else () for m in models]
     repeats = [m.repeat_aucs if len(m.repeat_aucs) > 1 else None for m in models]
@@ -28,8 +28,9 @@ def held_out(scores: Scores) -> Table:
         Column("interval", intervals, "95% interval", ".2f"),
         Gauge(aucs, axis, 0.5, intervals, folds),
         Column("delong", [m.delong_interval for m in models]),
-        Column("", [own and (min(own), max(own)) for own in repeats], "Over repeats", ".2f"),
-        Column(f"{second}_folds_auc", [m.second_auc for m in models], f"{second} folds", ".3f"),
+        Column("", [own and (min(own), max(own)) for own in repeats], "Over repeats", ".3f"),
+        Column("second_auc", [m.second_auc for m in models], f"{second} folds".capitalize(), ".3f"),
+        Column("second_validation", [second] * len(models)),
         Column("auc_without_flat", [m.auc_without_flat for m in models], "Without flats", ".3f"),
     )
 
@@ -42,7 +43,7 @@ def differences(pairs: Sequence[Comparison]) -> Table:
         Column("higher", [pair.better for pair in pairs], "Higher AUC"),
         Column("lower", [pair.worse for pair in pairs], "Lower AUC"),
         Column("difference", gaps, "Gap", ".3f"),
-        Column("interval", intervals, "95% interval", "z.3f"),
+        Column("interval", intervals, "95% interval", ".3f"),
         Gauge(gaps, axis, 0, intervals),
         Column("delong_p", [pair.difference.delong_p for pair in pairs]),
         Column("finding", findings, "Finding"),
@@ -70,7 +71,7 @@ def fit(scores: Scores) -> Table:
         *errors,
         Column("ranking_score", full, ranking.format("Full"), "g"),
         Column("test_ranking_score", test, ranking.format("Test only"), "g"),
-        Column("training_seconds", [m.seconds for m in models], "Training|seconds", ".2f"),
+        Column("training_seconds", [m.seconds for m in models], "Seconds|to train", ".3f"),
     )
 
 
@@ -106,7 +107,8 @@ def classes(maps: Mapping[str, MapSummary]) -> Table:
     percents = if_any_landslides([row.landslide_percent for row in rows])
     columns = (
         Column("model", [name for name, summary in maps.items() for _ in summary.classes]),
-        Column("class", [row.name for row in rows], "Class"),
+        Column("class", [row.name for row in rows]),
+        Column("", [row.name.capitalize() for row in rows], "Class"),
         Column("index", [(row.lower, row.upper) for row in rows], "Index", ".3f"),
         Column("cells", [row.cells for row in rows], "Area|Cells", ","),
         Column("km2", [row.km2 for row in rows], "Area|km²", ",.2f"),
@@ -131,9 +133,9 @@ def class_areas(scores: Scores) -> Table:
     return _by_model(
         "class_areas",
         scores,
-        *(percents(name, "area", f"% of the area|{name}") for name in NAMES),
-        percents(top, "area", f"{top}|% of area"),
-        percents(top, "landslide", f"{top}|% of landslides"),
+        *(percents(name, "area", f"% of the area|{name.capitalize()}") for name in NAMES),
+        percents(top, "area", f"{top.capitalize()}|% of area"),
+        percents(top, "landslide", f"{top.capitalize()}|% of landslides"),
     )
 
 

@@ -1,5 +1,7 @@
 """What a run was made from, told without any path of the machine that it ran on."""
 
+import inspect
+from collections.abc import Iterator
 from pathlib import PurePath
 
 from pydantic import BaseModel
@@ -29,6 +31,16 @@ def layers(record: Provenance) -> Table:
     return Table("layers", columns)
 
 
+def methods(record: Provenance) -> dict[str, str]:
+    """Say what each model is, and what tuned it, in the words of their own documentation."""
+
+    def sentences(model: Model) -> Iterator[str]:
+        for method in filter(None, (model, getattr(model, "optimizer", None))):
+            yield (inspect.getdoc(method) or "").partition("\n")[0]
+
+    return {model.name: " ".join(sentences(model)) for model in record.spec.models}
+
+
 def settings(record: Provenance) -> dict[str, str]:
     """Put into words each setting that is not a default. A model goes by its name alone."""
     files = {layer.reference: layer.filename for layer in record.layers}
@@ -41,10 +53,10 @@ def settings(record: Provenance) -> dict[str, str]:
                 own = _chosen(value)
                 name = getattr(value, "kind", "")
                 if isinstance(value, LayerReference):
-                    name = files.get(value.layer, "")
+                    name = files.get(value.layer, PurePath(value.layer).name)
                     del own["layer"]
                 details = words({key: one for key, one in own.items() if one != name})
-                return f"{name} ({details})" if name and details else name or details
+                return f"{name} ({details})".lstrip() if details else name
             case dict():
                 return ", ".join(f"{key} = {words(one)}" for key, one in value.items())
             case tuple():

@@ -54,6 +54,7 @@ def write_report(folder: Path, scores: Scores, record: Provenance) -> None:
         plates=draw_plates(folder, scores.maps if every_map else ()),
         verdict=verdict.judge(scores),
         notes=notes,
+        methods=origins.methods(record),
         pairs=pairs,
         weights=_class_tables(scores),
         responses=_responses(scores, record),
@@ -134,6 +135,11 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals |= {"charts": charts, "model_tables": model_tables, "palette": PALETTE}
+    templates.globals |= {
+        "charts": charts,
+        "model_tables": model_tables,
+        "palette": PALETTE,
+        "rule": verdict.RULE,
+    }
     templates.filters["as"] = format
     return templates

@@ -17,8 +17,8 @@ from slipmap_core.threads import in_parallel
 
 MOST_DOTS = 5000
 """More would hide the map."""
-_LARGE, _SMALL = 1100, 480
-"""The longest side in pixels. The main map prints at about 200 dots an inch."""
+_LARGE, _SMALL = 1000, 440
+"""The longest side in pixels. The main map prints at about 180 dots an inch."""
 
 
 class Dots(NamedTuple):
@@ -40,7 +40,7 @@ class Plate:
         """Eastings and northings, in metres."""
         grid = self.picture.grid
         west, south, east, north = grid.bounds
-        steps = [max(1, round(5 * side / max(grid.shape))) for side in grid.shape]
+        steps = [max(1, round(6 * side / max(grid.shape))) for side in grid.shape]
         return Axis.between(west, east, steps=steps[1]), Axis.between(south, north, steps=steps[0])
 
     def dots(self, folder: Path) -> Dots:
@@ -52,8 +52,8 @@ class Plate:
         places = self.picture.pixels(*np.array(rows, np.float64).reshape(-1, 2).T)
         shown = np.random.default_rng(0).permutation(places)[:MOST_DOTS]
         path_data = "".join(f"M{x:.1f} {y:.1f}h0" for x, y in shown.tolist())
-        share = 0.08 * np.sqrt(self.picture.grid.size / max(len(shown), 1))
-        return Dots(path_data, len(shown), len(places), round(float(np.clip(share, 3, 7)), 1))
+        share = 0.16 * np.sqrt(self.picture.grid.size / max(len(shown), 1))
+        return Dots(path_data, len(shown), len(places), round(float(np.clip(share, 3, 8)), 1))
 
 
 def draw_plates(folder: Path, models: Iterable[str] = ()) -> dict[str, Plate]:
@@ -63,7 +63,8 @@ def draw_plates(folder: Path, models: Iterable[str] = ()) -> dict[str, Plate]:
 
     def draw(name: str) -> Plate:
         side = _LARGE if name == "classes" else _SMALL
-        relief = folder / "hillshade.tif"
+        # Shadows would read as high values of a ramp that runs from light to dark.
+        relief = None if name == "uncertainty" else folder / "hillshade.tif"
         picture = draw_raster(folder / f"{name}.tif", side, hillshade=relief, height=side)
         paper, encoded = Image.new("RGB", picture.image.size, "white"), io.BytesIO()
         paper.paste(picture.image, mask=picture.image)

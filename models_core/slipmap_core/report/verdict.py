@@ -15,6 +15,13 @@ GOOD, GOOD_AT_WORST = 0.75, 0.7
 WEAK_CAPTURE = 0.4
 """The share of landslides in the top fifth of the area that is only twice what chance gives."""
 
+RULE = (
+    f"“Good” needs a held-out AUC of {GOOD} to {TOO_GOOD} with its interval above {GOOD_AT_WORST}, "
+    f"a test on more than random rows, {FEW_LANDSLIDES} landslides and, where they are measured, a "
+    f"clear gain over slope, a capture of {WEAK_CAPTURE:.0%} and an applicability of "
+    f"{1 - MUCH_OUTSIDE:.0%}."
+)
+
 _FLATTERS = "Their neighbours stayed in training, so the scores flatter."
 _VALIDATIONS = {
     "spatial": ("New regions", "Each region in turn was scored by a model that had not seen it."),
@@ -45,8 +52,7 @@ _SUSPECT = (
 _ROUGH = (
     "fair",
     "A rough guide. Use it with care.",
-    "The model ranks ground better than chance and can suggest where to look first, but the "
-    "evidence is weak where marked below.",
+    "The model beats chance and can suggest where to look first, but some of the evidence is weak.",
 )
 _SOUND = (
     "good",
@@ -82,7 +88,7 @@ def judge(scores: Scores) -> Verdict:
     model = scores.model()
     evidence = (
         _ranking(model.auc, model.interval),
-        *_gain(scores),
+        *([] if scores.mapped == "slope_only" else [_gain(scores)]),
         _validation(
             scores.protocol.validation, scores.protocol.second_validation, model.second_auc
         ),
@@ -124,16 +130,18 @@ def _ranking(auc: float, interval: tuple[float, float] | None = None) -> Evidenc
     return Evidence("Held-out AUC", f"{auc:.2f}", sentence, doubtful)
 
 
-def _gain(scores: Scores) -> Iterator[Evidence]:
-    for pair in scores.comparisons:
-        if {pair.better, pair.worse} == {scores.mapped, "slope_only"}:
-            slope, ahead = scores.model("slope_only").auc, pair.better == scores.mapped
-            finding = "there is no clear difference"
-            if pair.clear:
-                finding = f"the model is clearly {'better' if ahead else 'worse'}"
-            gain = f"{scores.model().auc - slope:+z.2f}".replace("-", "\N{MINUS SIGN}")
-            sentence = f"Slope alone has an AUC of {slope:.2f}; on the same rows, {finding}."
-            yield Evidence("Gain over slope", gain, sentence, not (pair.clear and ahead))
+def _gain(scores: Scores) -> Evidence:
+    pairs = (p for p in scores.comparisons if {p.better, p.worse} == {scores.mapped, "slope_only"})
+    if not (pair := next(pairs, None)):
+        sentence = "The model was not set against slope alone, which often does nearly as well."
+        return Evidence("Gain over slope", "Not measured", sentence, False)
+    slope, ahead = scores.model("slope_only").auc, pair.better == scores.mapped
+    finding = "The gap is within its margin of error: no clear difference."
+    if pair.clear:
+        finding = f"On the same rows, the model is clearly {'better' if ahead else 'worse'}."
+    gain = f"{scores.model().auc - slope:+z.2f}".replace("-", "\N{MINUS SIGN}")
+    sentence = f"Slope alone has an AUC of {slope:.2f}. {finding}"
+    return Evidence("Gain over slope", gain, sentence, not (pair.clear and ahead))
 
 
 def _validation(kind: str, second: str | None = None, auc: float | None = None) -> Evidence:
