@@ -15,7 +15,7 @@ import shapely
 from numpy.typing import NDArray
 from PIL import Image
 from rasterio.features import geometry_mask, rasterize
-from scipy import ndimage
+from scipy import ndimage, special
 
 from slipmap_core.arrays import Doubles, Floats, Ints, Mask
 from slipmap_core.factors.flow import Drainage
@@ -135,7 +135,7 @@ def _erode(heights: Floats, hardness: Floats, cell_m: float) -> Floats:
     area_m2 = drainage.d8_cells().astype(np.float32) * cell_m**2
     slope = np.pad(hardness, 2) / np.hypot(1.35, (area_m2 / 1e4) ** 0.45)
     diagonal = drainage.steepest >= 1 << 4
-    rise = (np.where(diagonal, slope * 2**0.5, slope) * cell_m).ravel()
+    rise = np.multiply(np.where(diagonal, slope * 2**0.5, slope).ravel(), cell_m, dtype=np.float32)
     below = np.arange(rise.size) + drainage.steps[drainage.steepest.ravel()]
     # Each round doubles how far downstream the rises are summed.
     while (further := rise[below]).any():
@@ -153,7 +153,7 @@ def _law(elevation: Floats, codes: NDArray[np.uint8], rainfall: Floats, cell_m: 
     hollow = np.tanh(ndimage.laplace(elevation, mode="nearest") * (4 / cell_m))
     rock = np.array([0, *ROCKS.values()], np.float32)[codes]
     wet = (rainfall - 1400) / 300
-    return 1 / (1 + np.exp(4 - 2.6 * steep - 0.8 * hollow - rock - wet * (0.6 + 0.4 * steep)))
+    return special.expit(2.6 * steep + 0.8 * hollow + rock + wet * (0.6 + 0.4 * steep) - 4)
 
 
 def _draw(law: Floats, surveyed: Mask, count: int, rng: np.random.Generator) -> Ints:

@@ -94,10 +94,10 @@ def test_a_raster_keeps_rivers_thinner_than_a_cell_and_off_the_grid(tmp_path):
     np.testing.assert_allclose(distances(layer), np.minimum(abs(x - 41), 1101 - x), atol=6)
 
 
-@pytest.mark.parametrize("value", [0, 3])
-def test_a_raster_that_marks_nothing_or_everything_is_refused(tmp_path, value):
+@pytest.mark.parametrize("row", [np.zeros(90), np.ones(90), np.arange(90) * 7.5])
+def test_a_raster_that_is_blank_full_or_already_distances_is_refused(tmp_path, row):
     with pytest.raises(InputError, match=r"rivers\.tif'.*marks nothing"):
-        distances(raster(tmp_path / "rivers.tif", np.full(GRID.shape, value, np.uint8)))
+        distances(raster(tmp_path / "rivers.tif", np.tile(row, (150, 1))))
 
 
 def test_features_on_another_continent_are_refused(tmp_path):

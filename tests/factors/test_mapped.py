@@ -87,6 +87,13 @@ def test_directions_are_never_averaged_and_spi_is_heavy_tailed(tmp_path):
     assert set(whole(stack)[0].flat) == {359.5, 0.5}
 
 
+def test_negative_values_are_never_taken_as_heavy_tailed(tmp_path):
+    layer = raster(tmp_path / "spi.tif", np.tile([-3.5, 8.5], (4, 3)))
+    assert not stack_of(ready(layer)).variables[0].heavy_tailed
+    with pytest.raises(InputError, match="no logarithm"):
+        stack_of(ready(layer, heavy_tailed=True))
+
+
 def test_each_band_is_a_factor_found_again_by_its_name(tmp_path):
     bands = np.random.default_rng(0).random((2, *GRID.shape), np.float32)
     stack = stack_of(ready(raster(tmp_path / "a.tif", bands, names=("wet", "dry"))))

@@ -1,4 +1,4 @@
-"""Which column of a vector layer a factor is made from, when the user does not say."""
+"""Which column of a vector layer a factor is made from."""
 
 import re
 
@@ -19,12 +19,14 @@ _NAMES_RAIN = re.compile(
 )
 
 
-def class_column(table: Table) -> str:
-    """Return the column that holds a map's classes.
+def class_column(reference: LayerReference, table: Table) -> str:
+    """Return the column that the user chose, or else the one that holds a map's classes.
 
     Maps often give one classification several times over: as a code, a symbol, a name and a coarser
     group. That is no ambiguity, and the fullest name is taken. Unrelated columns are.
     """
+    if reference.columns.value:
+        return table.find(reference.columns.value)
     columns = table.attributes()
     classes = {column: table.categories(column)[1] for column in columns}
     varied = [column for column in columns if 1 < _count(classes[column]) <= MAX_CATEGORIES]
@@ -55,8 +57,10 @@ def class_titles(table: Table, column: str) -> tuple[str, ...]:
     return ()
 
 
-def rainfall_column(table: Table) -> str:
-    """Return the stations' only column of numbers, or else the only one named for rain."""
+def rainfall_column(reference: LayerReference, table: Table) -> str:
+    """Return the user's choice, or the only column named for rain, or the only one of numbers."""
+    if reference.columns.value:
+        return table.find(reference.columns.value)
     columns = table.attributes()
     numbers = list(filter(table.is_numeric, columns))
     for candidates in (list(filter(_NAMES_RAIN.search, columns)), numbers):

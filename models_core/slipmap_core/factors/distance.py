@@ -16,7 +16,7 @@ from slipmap_core.factors.polygons import repeats, segments
 from slipmap_core.factors.surface import TILE
 from slipmap_core.factors.workbench import Workbench
 from slipmap_core.grid import Grid, Window
-from slipmap_core.inputs.crs import transformer
+from slipmap_core.inputs.crs import apply, transformer
 from slipmap_core.inputs.features import Geometries
 from slipmap_core.inputs.geometries import single_parts
 from slipmap_core.inputs.layer import KINDS
@@ -49,12 +49,12 @@ class Distance(LayerFactor):
             raster.require_overlap(grid)
             inside, warnings = marked_area(raster, grid), raster.warnings
             sites = np.r_[rim_sites(inside), _raster_sites(raster, grid)]
-            if not len(sites) or inside.count == grid.size:
-                where = "nowhere" if len(sites) else "everywhere"
+            measurements = inside.count > grid.size / 2 and not raster.looks_categorical
+            if not len(sites) or inside.count == grid.size or measurements:
                 raise InputError(
-                    f"layer '{layer.name}' is zero or missing {where}, so "
-                    "it marks nothing to measure to; if it already holds distances, give it as a "
-                    "plain factor"
+                    f"layer '{layer.name}' marks nothing to measure to, with {inside.count:,} of "
+                    f"{grid.size:,} cells not zero; give features on a background of zero or "
+                    "nodata, or, if it already holds distances, use it as a `raster`"
                 )
         else:
             features = bench.sources.features(self.layer, grid, KINDS, REACH_M)
@@ -93,13 +93,15 @@ def _raster_sites(raster: Raster, grid: Grid) -> Ints:
     """Return sites at a raster's own marked cells, since resampling loses thin and distant ones."""
 
     rows, columns = raster.shape
+    west, south, east, north = grid.bounds
+    reach = REACH_M + 2 * math.hypot(east - west, north - south)
 
     def sites(top: int) -> Ints:
         window = Window(slice(top, min(top + TILE, rows)), slice(0, columns))
         row, column = rim(abs(raster.read(window)) > 0)
-        centres = column + 0.5, row + top + 0.5
-        x, y = transformer(raster.crs, grid.crs).transform(*(raster.transform * centres))
-        placed = np.isfinite(x)
-        return sites_at(x[placed], y[placed], grid)
+        centres = apply(raster.transform, column + 0.5, row + top + 0.5)
+        x, y = transformer(raster.crs, grid.crs).transform(*centres)
+        near = np.hypot(x - west, y - north) < reach
+        return sites_at(x[near], y[near], grid)
 
     return np.concatenate(list(in_parallel(sites, range(0, rows, TILE))))

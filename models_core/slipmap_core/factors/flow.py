@@ -67,15 +67,15 @@ class Drainage:
 
     def d8_cells(self) -> Cells:
         """Count each cell's upslope cells, itself included, when water takes the steepest way."""
-        cells = np.ones(self.filled.shape, np.uint32)
+        cells = np.zeros(self.filled.shape, np.uint32)
         self._route(self.steepest, _follow_steepest, self.steps, cells.ravel())
         return cells
 
     def multiple_flow_cells(self) -> Floats:
         """Like `d8_cells`, with water shared in proportion to slope^1.1 (Freeman, 1991)."""
-        receivers = self.across.copy()
-        self._each_strip(_lower_neighbours, self.filled, receivers)
-        cells = np.ones(self.filled.shape, np.float32)
+        receivers = np.zeros(self.filled.shape, np.uint8)
+        self._each_strip(_lower_neighbours, self.filled, self.across, receivers)
+        cells = np.zeros(self.filled.shape, np.float32)
         self._route(
             receivers, _spread, self.offsets, self.filled.ravel(), self.nearness, cells.ravel()
         )
@@ -95,7 +95,7 @@ class Drainage:
         Even and odd strips take turns, so no two threads touch the same cell and sums never depend
         on the number of threads. After its first turn, a strip takes up only what crossed to it.
         """
-        waiting = np.zeros_like(receivers)
+        waiting = np.zeros(receivers.shape, np.uint8)
         self._each_strip(_count_donors, receivers, waiting)
         width = receivers.shape[1]
         fresh = set(range(len(self._strips)))
@@ -177,15 +177,18 @@ def _drain_flats(
 
 
 @kernel
-def _lower_neighbours(filled: Floats, receivers: Bytes, top: int, bottom: int) -> None:
+def _lower_neighbours(
+    filled: Floats, across: Bytes, receivers: Bytes, top: int, bottom: int
+) -> None:
     for row in range(top, bottom):
-        above, here, below, out = filled[row - 1], filled[row], filled[row + 1], receivers[row]
+        above, here, below = filled[row - 1], filled[row], filled[row + 1]
+        level, out = across[row], receivers[row]
         for column in range(len(here) - 2):
             heights = _around(above, here, below, column)
             lower = 0
             for k in range(8):
                 lower |= (heights[k] < here[column + 1]) << k
-            out[column + 1] |= lower
+            out[column + 1] = lower | level[column + 1]
 
 
 @kernel
@@ -212,6 +215,7 @@ def _follow_steepest(
         cell = np.uint64(index)
         while waiting[cell] == 0:
             waiting[cell], moved = _DONE, True
+            cells[cell] += 1
             if not steepest[cell]:
                 break
             below = np.int64(cell) + steps[steepest[cell]]
@@ -281,7 +285,7 @@ def _share(
             shares[k, i] /= total
     for i in range(size):
         cell = batch[i]
-        water = cells[cell]
+        water = cells[cell] = cells[cell] + np.float32(1)
         for k in range(8):
             cells[np.uint64(cell + offsets[k])] += water * shares[k, i]
 

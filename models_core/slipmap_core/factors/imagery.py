@@ -77,7 +77,7 @@ class LandUse(LayerFactor):
 
     def expand(self, sources: Sources) -> list[Factor]:
         table = sources.table(self.training, _TRAINING_KINDS)
-        column = table.find(self.training.columns.value or class_column(table))
+        column = class_column(self.training, table)
         return [self.named(self.kind, training=with_column(self.training, column))]
 
     def write(self, path: Path, bench: Workbench, tick: Tick) -> Description:
@@ -88,7 +88,7 @@ class LandUse(LayerFactor):
         _require_overlap(bands, grid)
         training = sources.features(self.training, grid, _TRAINING_KINDS)
         table = training.table
-        column = table.find(self.training.columns.value or class_column(table))
+        column = class_column(self.training, table)
         categories, class_of_row = table.categories(column)
         if len(bands) > MAX_BANDS or not 2 <= len(categories) <= MAX_CLASSES:
             raise InputError(

@@ -12,6 +12,7 @@ from slipmap_core.factors.factor import Factor, LayerFactor
 from slipmap_core.grid import Grid
 from slipmap_core.inputs.crs import (
     LONLAT,
+    apply,
     chosen_crs,
     crs_name,
     parse_crs,
@@ -152,12 +153,12 @@ def _lattice(raster: Raster, crs: str, side: int) -> tuple[Doubles, Doubles]:
     """Return the x and y, in `crs`, of points spread evenly over a raster from edge to edge."""
     rows, columns = raster.shape
     places = np.meshgrid(np.linspace(0, columns, side), np.linspace(0, rows, side))
-    return transformer(raster.crs, crs).transform(*(raster.transform * places))
+    return transformer(raster.crs, crs).transform(*apply(raster.transform, *places))
 
 
 def _cell_side(raster: Raster, crs: str) -> float:
     """Return the side of a square with the area of the raster's central cell."""
     rows, columns = raster.shape
-    corners = raster.transform * (columns / 2 + np.array([0, 1, 0]), rows / 2 + np.array([0, 0, 1]))
-    x, y = transformer(raster.crs, crs).transform(*corners)
+    corners = columns / 2 + np.array([0, 1, 0]), rows / 2 + np.array([0, 0, 1])
+    x, y = transformer(raster.crs, crs).transform(*apply(raster.transform, *corners))
     return abs(np.linalg.det([x[1:] - x[0], y[1:] - y[0]])) ** 0.5

@@ -26,7 +26,7 @@ class Mapped(LayerFactor):
     def expand(self, sources: Sources) -> list[Factor]:
         if sources.layer(self.layer).info.kind != "raster":
             table = sources.table(self.layer, ["polygon"])
-            column = table.find(self.layer.columns.value or class_column(table))
+            column = class_column(self.layer, table)
             return [self.named(self.source_name(sources), layer=with_column(self.layer, column))]
         rasters = sources.rasters(self.layer)
         if len(rasters) == 1:
@@ -63,7 +63,7 @@ class Mapped(LayerFactor):
         # A national map has far more classes than one study area does.
         near = shapely.intersects(shapely.envelope(features.geometries), shapely.box(*grid.bounds))
         table = features.table.take(near)
-        column = table.find(self.layer.columns.value or class_column(table))
+        column = class_column(self.layer, table)
         meaning: dict[str, object] = {}
         if scale == "categorical":
             categories, index = table.categories(column)
@@ -124,6 +124,8 @@ class Ready(Mapped):
 
     def write(self, path: Path, bench: Workbench, tick: Tick) -> Description:
         assert self.scale
+        if self.heavy_tailed:
+            self._settled(bench.sources)  # Refuses a replaced layer that has negative values.
         found = self.align(self.scale, path, bench, tick)
         variable = found.variable.model_copy(update={"heavy_tailed": bool(self.heavy_tailed)})
         note = {
@@ -140,8 +142,9 @@ class Ready(Mapped):
             raster = sources.raster(self.layer)
             scale, least = self.scale or _scale_of(raster, self.name), raster.band.min or 0
         else:
-            table, column = sources.table(self.layer, ["polygon"]), self.layer.columns.value or ""
-            numbers = table.numbers(column) if table.is_numeric(column) else np.zeros(1)
+            table = sources.table(self.layer, ["polygon"])
+            column = class_column(self.layer, table)
+            numbers = table.numbers(column) if table.is_numeric(column) else np.zeros(1)  # A code.
             distinct = np.unique(numbers[~np.isnan(numbers)])
             scale = self.scale or ("categorical" if look_like_codes(distinct) else "continuous")
             least = distinct.min(initial=0)

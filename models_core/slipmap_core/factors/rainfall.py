@@ -35,7 +35,7 @@ class Rainfall(Mapped):
         if sources.layer(self.layer).info.kind == "raster":
             return [self.named(self.kind)]
         table = sources.table(self.layer, ["point"])
-        column = table.find(self.layer.columns.value or rainfall_column(table))
+        column = rainfall_column(self.layer, table)
         return [self.named(self.kind, layer=with_column(self.layer, column))]
 
     def write(self, path: Path, bench: Workbench, tick: Tick) -> Description:
@@ -44,7 +44,7 @@ class Rainfall(Mapped):
         grid = bench.grid
         stations = bench.sources.features(self.layer, grid, ["point"], REACH_M)
         table, warnings = stations.table, stations.warnings
-        column = table.find(self.layer.columns.value or rainfall_column(table))
+        column = rainfall_column(self.layer, table)
         places, row = shapely.get_coordinates(stations.geometries, return_index=True)
         amounts = table.numbers(column)[row]
         read = amounts >= 0  # Gauges mark a gap with a negative number.
