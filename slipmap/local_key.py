@@ -8,7 +8,8 @@ from urllib.parse import urlsplit
 import platformdirs
 
 KEY_FILE = "api-key"
-DEFAULT_URL = "http://127.0.0.1:8000"
+DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8000
+DEFAULT_URL = f"http://{DEFAULT_HOST}:{DEFAULT_PORT}"
 
 
 def data_dir() -> Path:

@@ -3,8 +3,8 @@
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import AwareDatetime, Field
-from slipmap_core.analyses.kinds import AnyAnalysis
 
+from slipmap_core.analyses.kinds import AnyAnalysis
 from slipmap_core.inputs.layer import LayerInfo
 from slipmap_core.scores import MapScores, Scores
 from slipmap_core.settings import Record, Settings

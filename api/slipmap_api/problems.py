@@ -25,7 +25,7 @@ def problem_for(error: Exception, request_id: str) -> Response:
     headers: dict[str, str] = {}
     faults: list[Fault] = []
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        error = UnavailableError("server's disk, which is full,")
+        error = UnavailableError("disk space for uploads")
     match error:
         case InputError():
             status, detail = 422, str(error)

@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING
 
 import click
 
+from slipmap.local_key import DEFAULT_HOST, DEFAULT_PORT, KEY_FILE
+
 if TYPE_CHECKING:
     from slipmap.schemas import Role
     from slipmap.service.database import Database
     from slipmap.service.queue import Lane
     from slipmap.service.settings import ServiceSettings
-
-DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8000
 
 
 @click.command()
@@ -37,7 +37,6 @@ def serve(host: str, port: int) -> None:
 
 
 def run_server(host: str = DEFAULT_HOST, port: int = DEFAULT_PORT) -> None:
-    from slipmap.local_key import KEY_FILE
     from slipmap.service.settings import load_settings
 
     settings = load_settings()

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import structlog
-from slipmap_core.analyses.analysis import Analysis
 from sqlalchemy import Connection, Row, func, select
 from sqlalchemy.exc import IntegrityError
 
@@ -19,6 +18,7 @@ from slipmap.service.jobs import find_file
 from slipmap.service.tables import is_id, jobs, layer_names, needs, new_id
 from slipmap.service.uploads import Received, storing
 from slipmap_core import provenance
+from slipmap_core.analyses.analysis import Analysis
 from slipmap_core.errors import InputError
 from slipmap_core.inputs.reference import referenced_layers, rewrite_references
 from slipmap_core.spec import ExperimentSpec, MapSpec

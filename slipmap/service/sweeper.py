@@ -20,18 +20,18 @@ from slipmap.service.lifecycle import expire_leases
 log = structlog.get_logger(__name__)
 
 
-def _recover_jobs(backend: Backend) -> None:
+def recover_jobs(backend: Backend) -> None:
     expire_leases(backend.database)
     dispatch(backend)
     resend_lost(backend)
 
 
-def _clean_up(backend: Backend) -> None:
+def clean_up(backend: Backend) -> None:
     forget_old_requests(backend.database)
     remove_leftovers(backend)
 
 
-CHORES: dict[Callable[[Backend], None], float] = {_recover_jobs: 1, _clean_up: 2}
+CHORES: dict[Callable[[Backend], None], float] = {recover_jobs: 1, clean_up: 2}
 """Each chore, and the seconds between its runs."""
 
 

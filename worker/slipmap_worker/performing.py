@@ -6,19 +6,19 @@ import traceback
 from pathlib import Path
 
 from pydantic import TypeAdapter
-from slipmap_core.analyses.analysis import run_analysis
-from slipmap_core.analyses.kinds import AnyAnalysis
-from slipmap_core.experiment import run_experiment
-from slipmap_core.remap import run_map
 
 from slipmap.service.errors import UnavailableError
 from slipmap.service.store import Store, StoredFile, upload_prefix
 from slipmap.service.tasks import Failure, Success, Task, Upload
+from slipmap_core.analyses.analysis import run_analysis
+from slipmap_core.analyses.kinds import AnyAnalysis
 from slipmap_core.cache import Cache, open_cache
 from slipmap_core.errors import InputError
+from slipmap_core.experiment import run_experiment
 from slipmap_core.inputs.importing import bundle, import_layer
 from slipmap_core.progress import Progress, stage
 from slipmap_core.publishing import files_in
+from slipmap_core.remap import run_map
 from slipmap_core.settings import Record
 from slipmap_core.spec import ExperimentSpec, MapSpec
 from slipmap_worker.library import StoredLibrary, patiently

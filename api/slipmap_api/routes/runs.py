@@ -3,8 +3,6 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Request, Response
-from slipmap_core.analyses.kinds import AnyAnalysis
-from slipmap_core.catalogue import Catalogue, catalogue
 
 from slipmap.schemas import Analysis, Experiment, Job, Map
 from slipmap.service.items import RunFilter
@@ -12,7 +10,9 @@ from slipmap.service.submission import check_room, submit_run
 from slipmap_api.dependencies import BackendDep, CallerDep, LinksDep, accepted
 from slipmap_api.experiment_form import FORM_BODY, read_experiment_form
 from slipmap_api.routes.items import collection
+from slipmap_core.analyses.kinds import AnyAnalysis
 from slipmap_core.cache import open_cache
+from slipmap_core.catalogue import Catalogue, catalogue
 from slipmap_core.spec import ExperimentSpec, MapSpec
 
 experiments = collection(Experiment, RunFilter)
