@@ -1,4 +1,5 @@
 import hashlib
+import os
 import shutil
 from pathlib import Path
 
@@ -33,6 +34,13 @@ def test_a_file_is_imported_again_only_if_it_or_a_sidecar_changes(cache):
     write_text("A.PRJ", "EPSG:32633")
     second = import_files(["a.csv"], cache)["a.csv"]
     assert (first.info.crs, second.info.crs) == (None, "EPSG:32633")
+
+
+def test_an_edit_that_keeps_a_large_file_s_size_and_date_is_noticed(cache):
+    for value in (1, 2):
+        path = write_raster("a.tif", np.full((1024, 1024), value, np.float32))
+        os.utime(path, (0, 0))
+        assert import_files(["a.tif"], cache)["a.tif"].info.max == value
 
 
 def test_every_fault_is_reported_at_once(cache):

@@ -99,6 +99,11 @@ def test_absences_are_never_landslides(inventory, name, yes, no):
     assert read.reason[3:5].tolist() == ["labelled as an absence", "has no label"]
 
 
+def test_a_label_column_with_other_values_too_is_not_ignored(inventory):
+    with pytest.raises(InputError, match="'2' in column 'label', record 3, is not a label"):
+        inventory(points_file(label=[0, 1, 2] * 2))
+
+
 def test_a_flag_that_may_be_a_label_is_never_guessed_in_silence(inventory):
     others = {"depth": range(2, 8), "reactivated": [1, 0] * 3}
     assert inventory(points_file(**others)).used.all()

@@ -2,8 +2,9 @@
 
 import hashlib
 import shutil
+import time
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -16,6 +17,9 @@ from slipmap_core.inputs.formats import format_of, sidecars_of
 from slipmap_core.inputs.layer import FORMAT_VERSION, Layer, LayerInfo
 from slipmap_core.threads import in_parallel
 
+_WORTH_REMEMBERING = 2**22
+_CLOCK_TICK_S = 3
+
 
 def import_layer(
     source: Path, folder: Path, *, crs: str | None = None, nodata: float | None = None
@@ -26,7 +30,7 @@ def import_layer(
     replace what the file states.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    order = Order(source.absolute(), {}, _digest(source, [source]), crs, nodata)
+    order = Order(source.absolute(), {}, _digest(source, [source], _hash), crs, nodata)
     with Reader(folder.parent) as reader:
         reader.read(order, folder)
     return Layer.open(folder).info
@@ -85,7 +89,8 @@ def bundle(path: Path, scratch: Path) -> Path:
 
 def _import_file(path: str, reader: Reader, cache: Cache) -> Layer:
     source = _locate(Path(path))
-    order = Order(source, sidecars_of(source), _digest(source, _members(source)))
+    digest = _digest(source, _members(source), partial(_remembered_hash, cache))
+    order = Order(source, sidecars_of(source), digest)
     key = ("layer", FORMAT_VERSION, version("slipmap"), source.name, order.sha256)
     return Layer.open(cache.get(key, partial(reader.read, order)), path)
 
@@ -113,20 +118,33 @@ def _members(source: Path) -> list[Path]:
     return [source, *sidecars_of(source).values()]
 
 
-def _digest(source: Path, members: list[Path]) -> str:
+def _digest(source: Path, members: list[Path], hash_file: Callable[[Path], str]) -> str:
     size = sum(member.stat().st_size for member in members)
     if size > limits.FILE_BYTES:
         raise InputError(
             f"layer '{source.name}' has {size:,} bytes, and the limit is {limits.FILE_BYTES:,}; "
             "clip it to the study area"
         )
-    digests = {}
-    for member in members:
-        with member.open("rb") as file:
-            digests[member.name] = hashlib.file_digest(file, "sha256").hexdigest()
+    digests = {member.name: hash_file(member) for member in members}
     if members == [source]:
         return digests[source.name]
     return _digest_of_text("".join(f"{digest}  {name}\n" for name, digest in digests.items()))
+
+
+def _hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _remembered_hash(cache: Cache, path: Path) -> str:
+    """Hash a large file only once for as long as the file system says it is untouched."""
+    stat = path.stat()
+    # A file that has just changed could change again within the same tick of a coarse clock.
+    if stat.st_size < _WORTH_REMEMBERING or time.time() - stat.st_mtime < _CLOCK_TICK_S:
+        return _hash(path)
+    key = ("sha256", str(path), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    entry = cache.get(key, lambda folder: (folder / "sha256").write_text(_hash(path)))
+    return (entry / "sha256").read_text()
 
 
 def _digest_of_text(text: str) -> str:

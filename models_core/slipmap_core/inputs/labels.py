@@ -1,5 +1,7 @@
 """The column that tells landslides from stable ground."""
 
+import re
+
 import numpy as np
 
 from slipmap_core.arrays import Doubles
@@ -11,11 +13,10 @@ from slipmap_core.inputs.values import parse_numbers
 NO_LABEL = "none"
 """As `columns.label`, says that every record is a landslide."""
 
-_YES = "true t yes y landslide slide presence present unstable wahr vrai verdadero si ja oui"
-_NO = (
-    "false f no n nonlandslide nolandslide nonslide noslide absence absent stable falsch faux falso"
+_YES = re.compile(
+    "t(rue)?|y(es)?|(land)?slide|ls|presen(ce|t)|unstable|wahr|vrai|verdadero|si|ja|oui"
 )
-_WORDS = dict.fromkeys(_YES.split(), 1.0) | dict.fromkeys([*_NO.split(), "nein", "non"], 0.0)
+_NO = re.compile("f(alse|alsch|aux|also)?|n(on?|ein)?|(non?|n)((land)?slide|ls)|absen(ce|t)|stable")
 
 
 def read_labels(table: Table, column: str) -> Doubles:
@@ -49,19 +50,19 @@ def inventory_label(table: Table, chosen: str | None) -> tuple[str | None, list[
     A column of 0 and 1 may instead say "reactivated" or "checked in the field", so one with an
     unknown name is never both guessed at and left unmentioned.
     """
+    if chosen == NO_LABEL:
+        return None, []
     if chosen:
-        return None if chosen == NO_LABEL and chosen not in table.columns else table.find(
-            chosen
-        ), []
+        return table.find(chosen), []
     if name := named_label(table):
         return name, []
     attributes = table.attributes()
     for name in roles.named(roles.SURELY_LABEL, attributes):
-        if set(_meanings(table, name)) == {0}:
+        if 0 in _meanings(table, name):
             return name, []
     flags = [name for name in attributes if _is_binary(table, name)]
     flags = [name for name in flags if not roles.FLAG.search(roles.plain(name))]
-    if flags and flags == attributes[:1] == attributes:
+    if len(flags) == len(attributes) == 1:
         return flags[0], []
     warnings = []
     for name in flags:
@@ -84,9 +85,9 @@ def _is_binary(table: Table, column: str) -> bool:
 def _meanings(table: Table, column: str) -> Doubles:
     """Return the label that each category stands for, or NaN. Absences may also be -1."""
     categories = table.categories(column)[0]
-    if len(categories) > 20:
-        categories = tuple(text if text in ("0", "1") else "" for text in categories)
-    numbers = parse_numbers(categories)[0]
-    words = [_WORDS.get(roles.plain(text), np.nan) if text else np.nan for text in categories]
+    if len(categories) > 20:  # Surely not labels, and too many to look at one by one.
+        return np.array([{"0": 0, "1": 1}.get(text, np.nan) for text in categories])
+    numbers, words = parse_numbers(categories)[0], [roles.plain(text) for text in categories]
+    yes, no = (np.array([bool(one.fullmatch(word)) for word in words], bool) for one in (_YES, _NO))
     absent = 0 if (numbers == 0).any() else -1
-    return np.select([numbers == 1, numbers == absent], [1.0, 0.0], words)
+    return np.select([yes | (numbers == 1), no | (numbers == absent)], [1.0, 0.0], np.nan)

@@ -12,6 +12,10 @@ Text = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]*$"
 Tree = TypeVar("Tree")
 
 
+def _as_text(given: Any) -> Any:
+    return str(given) if isinstance(given, PurePath) else given
+
+
 class Columns(Settings):
     """The columns to use, where the layer's own names do not say."""
 
@@ -26,7 +30,9 @@ class Columns(Settings):
 class LayerReference(Settings):
     """A layer, with anything that its file does not say or says wrongly."""
 
-    layer: Text = Field(description="A path in a spec file; a layer's name or id in a request.")
+    layer: Annotated[Text, BeforeValidator(_as_text)] = Field(
+        description="A path in a spec file; a layer's name or id in a request."
+    )
     band: Annotated[int, Field(ge=1)] | Text | None = Field(None, description="Number or name.")
     sublayer: Text | None = Field(None, description="One layer or sheet of several, or `*`.")
     columns: Columns = Columns()
@@ -36,9 +42,7 @@ class LayerReference(Settings):
 
 
 def _as_reference(given: Any) -> Any:
-    if isinstance(given, dict | LayerReference):
-        return given
-    return {"layer": str(given) if isinstance(given, PurePath) else given}
+    return given if isinstance(given, dict | LayerReference) else {"layer": given}
 
 
 Reference = Annotated[

@@ -106,8 +106,8 @@ class Sources:
         if all(shapely.is_missing(one.geometries).all() for one in drawings):
             wanted = " or ".join(f"{kind}s" for kind in kinds)
             raise InputError(f"layer '{name}' has no {wanted}; check that it is the right file")
-        default = [chosen_crs(self.default_crs)] if self.default_crs else []
-        likely = [*default, grid.crs, *self._likely_crs()]
+        others = self._likely_crs()
+        likely = [*others, grid.crs] if self.default_crs else [grid.crs, *others]
         geometries, drawing, crs = Placer(name, grid, reach_m, records.crs, likely).place(drawings)
         warnings = table.warnings
         if not (records.crs or drawing.in_degrees or crs == likely[0]):
@@ -118,9 +118,10 @@ class Sources:
 
     def _likely_crs(self) -> list[str]:
         """A file with no CRS is likely in a raster's, even if the grid has moved to another."""
-        rasters = [layer.info for layer in self.layers.values() if layer.info.kind == "raster"]
-        default = [chosen_crs(self.default_crs)] if self.default_crs else []
-        return default or sorted({info.crs for info in rasters if info.crs})
+        if self.default_crs:
+            return [chosen_crs(self.default_crs)]
+        described = (layer.info for layer in self.layers.values())
+        return sorted({info.crs for info in described if info.kind == "raster" and info.crs})
 
 
 def _place_patches(raster: Raster, grid: Grid) -> Placed:
