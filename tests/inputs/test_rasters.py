@@ -58,7 +58,7 @@ def test_cells_that_are_no_number_are_nodata_and_counted(raster, tag, odd):
     read = raster(write_raster("a.tif", holed(odd), nodata=tag))
     assert_array_equal(whole(read), holed(np.nan))
     assert read.band.valid_cells == GRID.size - 7
-    assert "'a.tif': 7 cells" in read.warnings[0]
+    assert "'a.tif': NaN or infinity in 7 of its cells" in read.warnings[0]
 
 
 @pytest.mark.parametrize(("fill", "dtype"), [(-9999, "f4"), (-32768, "i2"), (65535, "u2")])

@@ -55,7 +55,7 @@ def import_raster(
                 band_path(folder, index).unlink()
                 continue
             bands.append(_describe(source, index, tally, note, tuple(fills), stated))
-            where = f" of band {index + 1}" if source.count > 1 else ""
+            where = f" in band {index + 1}" if source.count > 1 else ""
             warnings += _warnings(tally, fills, where)
         shape = source.shape
     found = {
@@ -224,7 +224,7 @@ def _describe(
 
 def _warnings(tally: Tally, fills: dict[float, int], where: str) -> Iterator[str]:
     if tally.not_numbers:
-        yield f"{tally.not_numbers:,} cells{where} are NaN or infinite, and count as nodata"
+        yield f"NaN or infinity in {tally.not_numbers:,} of its cells{where} counts as nodata"
     for fill, cells in fills.items():
         yield (
             f"{cells:,} cells{where} are {code_text(fill)}, far outside its other values, and "

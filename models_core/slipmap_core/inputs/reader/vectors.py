@@ -120,7 +120,7 @@ def _read(dataset: Dataset, name: str | None) -> Content:
         name or "",
         rows,
         columns,
-        [f"{repairs:,} invalid geometries were repaired"] if repairs else [],
+        [f"slipmap repaired {repairs:,} of its geometries"] if repairs else [],
         crs,
         shapely.to_wkb(geometries).tolist(),
         {kind: count for kind, count in counts.items() if count},
