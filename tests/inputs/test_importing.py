@@ -43,6 +43,15 @@ def test_an_edit_that_keeps_a_large_file_s_size_and_date_is_noticed(cache):
         assert import_files(["a.tif"], cache)["a.tif"].info.max == value
 
 
+def test_a_layer_is_called_by_its_path_only_to_tell_it_from_a_namesake(cache):
+    Path("old").mkdir()
+    paths = ["a.csv", "old/a.csv", "old/b.csv"]
+    for path in paths:
+        write_text(path, "x,y\n1,2\n")
+    names = [layer.name for layer in import_files(paths, cache).values()]
+    assert names == ["a.csv", "old/a.csv", "b.csv"]
+
+
 def test_every_fault_is_reported_at_once(cache):
     Path("folder").mkdir()
     write_text("empty.csv", "")

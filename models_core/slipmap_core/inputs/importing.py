@@ -4,6 +4,7 @@ import hashlib
 import shutil
 import time
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.metadata import version
@@ -39,15 +40,18 @@ def import_layer(
 def import_files(paths: Sequence[str], cache: Cache) -> dict[str, Layer]:
     """Import local files with their sidecars, unless the cache has the same bytes already.
 
-    If several cannot be read, the error has a line for each.
+    A layer is called by its file's name, or by its path if another has that name too. If several
+    cannot be read, the error has a line for each.
     """
+    namesakes = Counter(Path(path).name for path in set(paths))
 
     def import_batch(batch: list[str]) -> dict[str, Layer | InputError]:
         results: dict[str, Layer | InputError] = {}
         with Reader(cache.scratch) as reader:
             for path in batch:
+                name = path if namesakes[Path(path).name] > 1 else Path(path).name
                 try:
-                    results[path] = _import_file(path, reader, cache)
+                    results[path] = Layer.open(_import_file(Path(path), reader, cache), name)
                 except InputError as error:
                     results[path] = error
         return results
@@ -87,12 +91,12 @@ def bundle(path: Path, scratch: Path) -> Path:
     return target
 
 
-def _import_file(path: str, reader: Reader, cache: Cache) -> Layer:
-    source = _locate(Path(path))
+def _import_file(path: Path, reader: Reader, cache: Cache) -> Path:
+    source = _locate(path)
     digest = _digest(source, _members(source), partial(_remembered_hash, cache))
     order = Order(source, sidecars_of(source), digest)
     key = ("layer", FORMAT_VERSION, version("slipmap"), source.name, order.sha256)
-    return Layer.open(cache.get(key, partial(reader.read, order)), path)
+    return cache.get(key, partial(reader.read, order))
 
 
 def _locate(path: Path) -> Path:
