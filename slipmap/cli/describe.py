@@ -42,9 +42,11 @@ def show_layer(info: LayerInfo) -> None:
         table(
             ["Band", "Name", "Type", ">Valid cells", ">Lowest", ">Highest", "Nodata", ">Codes"],
             (
-                [number, band.name, band.data_type, f"{band.valid_cells:,}"]
-                + [_number(value) for value in (band.min, band.max, band.nodata)]
-                + [len(band.codes) if band.codes else ""]
+                [
+                    *(number, band.name, band.data_type, f"{band.valid_cells:,}"),
+                    *(_number(band.min), _number(band.max), ", ".join(map(_number, band.nodata))),
+                    len(band.codes) if band.codes else "",
+                ]
                 for number, band in enumerate(info.bands, 1)
             ),
         )

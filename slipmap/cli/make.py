@@ -19,20 +19,12 @@ from slipmap.cli.options import execute, factor_options, out_option, where_optio
 @click.option("--preset", metavar="NAME", help="A paper's protocol: chen2019 or moayedi2019.")
 @click.option("--seed", type=int, help="The same seed gives the same pixels.  [default: 0]")
 @click.option(
-    "--set",
-    "settings",
-    metavar="KEY=VALUE",
-    multiple=True,
-    help="Any setting of a spec, as in validation=split or filter.until=2006.",
-)
-@click.option(
     "--dry-run", is_flag=True, help="Check the files and list every problem; fit nothing."
 )
 @out_option(required=False)
 @where_options
 def run(
     spec_file: Path | None,
-    settings: tuple[str, ...],
     label: str | None,
     dry_run: bool,
     out: Path | None,
@@ -44,15 +36,13 @@ def run(
 
     Options add to the spec file, or stand in for one.
     """
-    from slipmap.local import beside, gather
+    from slipmap.local import beside
     from slipmap_core.analyses.check import Check
-    from slipmap_core.options import spec_from_options, with_setting
+    from slipmap_core.options import spec_from_options
 
     if not out and not dry_run:
         raise click.UsageError("give a folder for the results with --out")
-    given = gather(spec_file, **options)
-    for key, text in _pairs("--set", settings):
-        given = with_setting(given, key, text)
+    given = _given(spec_file, **options)
     spec = beside(spec_file, spec_from_options(given, label=label))
     if not dry_run:
         execute(spec, results.show_scores, out, server, as_json)
@@ -94,16 +84,26 @@ def factors(
     spec_file: Path | None, out: Path, server: str | None, as_json: bool, **options: Any
 ) -> None:
     """Write each factor as a GeoTIFF on one grid."""
-    from slipmap.local import beside, gather
+    from slipmap.local import beside
     from slipmap_core.analyses.factors import WriteFactors
     from slipmap_core.options import validated
 
     # An experiment's own spec file will do: its other settings have no bearing on the factors.
-    spec = gather(spec_file, **options)
+    spec = _given(spec_file, **options)
     own = {key: value for key, value in spec.items() if key not in _experiment_only()}
     execute(
         beside(spec_file, validated(WriteFactors, own)), results.show_factors, out, server, as_json
     )
+
+
+def _given(spec_file: Path | None, settings: tuple[str, ...], **options: Any) -> dict[str, Any]:
+    from slipmap.local import gather
+    from slipmap_core.options import with_setting
+
+    spec = gather(spec_file, **options)
+    for key, text in _pairs("--set", settings):
+        spec = with_setting(spec, key, text)
+    return spec
 
 
 def _experiment_only() -> set[str]:

@@ -68,6 +68,13 @@ factor_options = together(
     ),
     click.option("--distance-to", metavar="FILE", multiple=True, help="Faults, rivers or roads."),
     crs_option,
+    click.option(
+        "--set",
+        "settings",
+        metavar="KEY=VALUE",
+        multiple=True,
+        help="Any setting of a spec, as in dem.unit=ft or grid.cell_size_m=20.",
+    ),
 )
 
 

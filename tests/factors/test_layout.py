@@ -44,7 +44,9 @@ def assert_true_ground(stack, gradient=0.5, turned=3):
     ids=["north", "south", "dateline", "mercator", "feet", "westing", "south-up", "rotated", "own"],
 )
 def test_any_dem_moves_to_true_metres(tmp_path, crs, lon, lat, cell, chosen):
-    stack = stack_of("slope", "aspect", dem=hillside(tmp_path / "dem.tif", crs, lon, lat, cell))
+    units = ("m",) if crs == "EPSG:2263" else ()
+    dem = hillside(tmp_path / "dem.tif", crs, lon, lat, cell, units=units)
+    stack = stack_of("slope", "aspect", dem=dem)
     assert stack.grid.crs == chosen
     assert_true_ground(stack)
     assert stack.complete.count == pytest.approx(80 * 60, rel=0.05)
@@ -68,14 +70,18 @@ def test_a_stated_height_unit_is_honoured(tmp_path, stated_in):
     assert not stack.warnings
 
 
-@pytest.mark.parametrize(("per_metre", "reading"), [(1, "metres"), (1 / FOOT, "feet")])
-def test_unstated_heights_on_a_crs_in_feet_are_judged_aloud(tmp_path, per_metre, reading):
-    dem = hillside(
-        tmp_path / "dem.tif", "EPSG:2263", -74, 40.7, Affine.scale(30, -30), 0.5, per_metre
-    )
-    stack = stack_of("slope", "aspect", dem=dem)
+def test_unstated_heights_on_a_crs_in_feet_are_feet_only_if_metres_are_impossible(tmp_path):
+    def in_feet(gradient):
+        cell = Affine.scale(30, -30)
+        return hillside(
+            tmp_path / f"{gradient}.tif", "EPSG:2263", -74, 40.7, cell, gradient, 1 / FOOT
+        )
+
+    stack = stack_of("slope", "aspect", dem=in_feet(0.5))
     assert_true_ground(stack)
-    assert f"read as {reading}" in stack.warnings[0]
+    assert "read as feet" in stack.warnings[0]
+    with pytest.raises(InputError, match=r"states no unit for its heights.*dem\.unit=ft"):
+        stack_of("slope", dem=in_feet(0.1))
 
 
 def test_a_metric_dem_keeps_its_very_grid_and_values(tmp_path, heights):

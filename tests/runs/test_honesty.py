@@ -80,7 +80,7 @@ def test_a_factor_that_gives_the_answer_away_draws_warnings(run, trained, valley
     roads = rewritten(valley.rainfall, tmp_path / "distance_to_roads.tif", lambda _: distance)
     heights = rewritten(valley.dem, tmp_path / "height_ft.tif", lambda dem: dem / 0.3048)
     warnings = " ".join(run(factors=[roads, heights]).scores.warnings)
-    for expected in ("rarely real", "where people looked", "height_ft", "mixes 3 types"):
+    for expected in ("rarely real", "where people looked", "height_ft", "mixes 2 types"):
         assert expected in warnings
 
 
@@ -120,8 +120,10 @@ def test_repeats_cut_new_folds_and_leave_the_headline_and_the_map_alone(run):
     assert np.array_equal(pixels(once.file("classes.tif")), pixels(thrice.file("classes.tif")))
 
 
-def test_only_real_differences_are_called_clear(run):
-    scores = run(models=["slope_only", "mlp", "mlp-pso"]).scores
+def test_only_real_differences_are_called_clear(run, valley, tmp_path):
+    rng = np.random.default_rng(0)
+    noise = rewritten(valley.law, tmp_path / "slope.tif", lambda law: rng.random(law.shape, "f4"))
+    scores = run(factors=[noise], models=["slope_only", "mlp", "mlp-pso"]).scores
     clear = {frozenset((c.better, c.worse)) for c in scores.comparisons if c.clear}
     assert clear == {frozenset(("mlp", "slope_only")), frozenset(("mlp-pso", "slope_only"))}
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from slipmap_core.errors import InputError
 from slipmap_core.grid import Window
 from slipmap_core.inputs.crs import parse_crs
 from slipmap_core.inputs.raster import METRES_PER_UNIT, Raster
@@ -12,10 +13,10 @@ _STEEPEST_MEDIAN_GRADIENT = 1.1
 
 
 def metres_per_unit(dem: Raster) -> tuple[float, tuple[str, ...]]:
-    """Return what turns a DEM's values into metres, and a warning if that is in doubt.
+    """Return what turns a DEM's values into metres, and a warning if that was inferred.
 
-    A stated unit always holds. Otherwise heights are metres, except that on a CRS in feet they are
-    feet when no ground could be that high or that steep in metres.
+    A stated unit always holds. Otherwise heights are metres, except on a CRS in feet, where both
+    units are common: there the user must say, unless metres would be impossible.
     """
     if dem.height_unit:
         return METRES_PER_UNIT[dem.height_unit], ()
@@ -28,9 +29,10 @@ def metres_per_unit(dem: Raster) -> tuple[float, tuple[str, ...]]:
     rise = np.hypot(np.diff(heights, axis=0)[:, 1:], np.diff(heights, axis=1)[1:])
     gradient = rise[rise > 0] / (abs(dem.transform.determinant) ** 0.5 * foot)
     too_steep = gradient.size > 0 and np.median(gradient) > _STEEPEST_MEDIAN_GRADIENT
-    in_feet = too_steep or (dem.band.max or 0) > _HIGHEST_GROUND_M
-    reading, other = ("feet", "m") if in_feet else ("metres", "ft")
-    return foot if in_feet else 1, (
-        f"layer '{dem.layer_name}' has a CRS in feet and states no unit for its heights, which "
-        f'were read as {reading}; if that is wrong, so is every slope: set its unit = "{other}"',
+    doubt = f"layer '{dem.layer_name}' has a CRS in feet and states no unit for its heights"
+    if too_steep or (dem.band.max or 0) > _HIGHEST_GROUND_M:
+        return foot, (f"{doubt}; they were read as feet, since metres would be impossible",)
+    raise InputError(
+        f'{doubt}, and every slope depends on it; set its unit to "ft" or "m", '
+        "as in --set dem.unit=ft"
     )

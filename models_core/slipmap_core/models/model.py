@@ -87,8 +87,8 @@ class Model(Method):
         """Learn once per training set, from a random stream that no other model shares."""
         key = self.model_dump_json()
         if key not in training.fitted:
-            began = time.perf_counter()
+            began = time.thread_time()
             trained = self.learn(training, generator(training.seed, self.name), tick)
-            seconds = max(trained.seconds, time.perf_counter() - began)
+            seconds = max(trained.seconds, time.thread_time() - began)
             training.fitted[key] = trained.model_copy(update={"seconds": seconds})
         return training.fitted[key]
