@@ -15,6 +15,7 @@ import httpx
 from slipmap import schemas
 from slipmap.client.connection import Collection, Connection, ServerError
 from slipmap.schemas import Job, Key, KeySpec, NewKey
+from slipmap.view_schemas import MapPoint, NewShare, Rasters, Share, ShareSpec
 from slipmap_core.analyses.analysis import Analysis
 from slipmap_core.catalogue import Catalogue
 from slipmap_core.errors import InputError
@@ -55,6 +56,7 @@ class Client:
         self.analyses = Collection(connection, "/analyses", schemas.Analysis)
         self.jobs = Collection(connection, "/jobs", Job)
         self.keys = Collection(connection, "/keys", Key)
+        self.shares = Collection(connection, "/shares", Share)
 
     def __enter__(self) -> Self:
         return self
@@ -162,6 +164,20 @@ class Client:
         """Make a key, with the `role` and `expires_at` given. `keys.delete` revokes it."""
         spec = validated(KeySpec, {"name": name, **settings})
         return self._connection.call(NewKey, "POST", "/keys", json=spec.model_dump(mode="json"))
+
+    def create_share(self, **settings: Any) -> NewShare:
+        """Make a read-only link to a `job` or a `schedule`. `shares.delete` revokes it."""
+        spec = validated(ShareSpec, settings)
+        return self._connection.call(NewShare, "POST", "/shares", json=spec.model_dump(mode="json"))
+
+    def rasters(self, job: Job | str) -> Rasters:
+        """Return the addresses of a finished job's tiles, TileJSON and legends."""
+        return self._connection.call(Rasters, "GET", f"{self.jobs.url(_id(job))}/tiles")
+
+    def point(self, job: Job | str, lon: float, lat: float) -> MapPoint:
+        """Read a finished map's score, class, uncertainty and applicability at one place."""
+        url = f"{self.jobs.url(_id(job))}/point"
+        return self._connection.call(MapPoint, "GET", url, params={"lon": lon, "lat": lat})
 
     def _fetch(self, url: str, path: Path) -> Iterator[float]:
         """Download a file, resuming where a connection breaks, and yield the share that is done."""

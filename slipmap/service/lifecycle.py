@@ -46,6 +46,8 @@ def claim(backend: Backend, job_id: str, lanes: Collection[Lane]) -> Task | None
         if (job := connection.execute(start).first()) is None:
             return None
         note_leftovers(connection, job_id, job.attempt)
+        # A worker that is cut off may go on writing, and die before it can say so.
+        note_leftovers(connection, job_id, job.attempt, backend.settings.job_seconds)
         return Task(job_id=job_id, needs=_all_needs(connection, job_id), **job._mapping)
 
 

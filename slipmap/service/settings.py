@@ -33,6 +33,7 @@ _URLS = {
     ),
     "broker_url": (rf"rediss?{_SERVER}(/\d*)?(\?.*)?", "redis://:password@host:6379/0"),
 }
+_Host = Annotated[str, Field(pattern=r"^([\w.-]+|\[[\da-fA-F:]+\])(:(\d{1,5}|\*))?$")]
 _Origin = Annotated[str, Field(pattern=r"^(\*|https?://[^/\s]+)$")]
 
 
@@ -65,6 +66,9 @@ class ServiceSettings(BaseSettings):
     )
     cors_origins: Annotated[list[_Origin], NoDecode, BeforeValidator(_split)] = Field(
         [], description="The web origins that may call the API from a browser."
+    )
+    webhook_hosts: Annotated[list[_Host], NoDecode, BeforeValidator(_split)] = Field(
+        [], description="Where webhooks may go: `host` (ports 80 and 443), `host:port` or `host:*`."
     )
 
     max_upload_gb: float = Field(20, gt=0, le=1000, description="The largest request with files.")

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 import structlog
 
 from slipmap.service.backend import Backend
-from slipmap.service.dispatching import dispatch, resend_lost
+from slipmap.service.dispatching import dispatch
 from slipmap.service.errors import UnavailableError
 from slipmap.service.idempotency import forget_old_requests
 from slipmap.service.leftovers import remove_leftovers
@@ -23,7 +23,6 @@ log = structlog.get_logger(__name__)
 def recover_jobs(backend: Backend) -> None:
     expire_leases(backend.database)
     dispatch(backend)
-    resend_lost(backend)
 
 
 def clean_up(backend: Backend) -> None:

@@ -145,3 +145,119 @@ tallies = Table(
     Column("times", BigInteger, nullable=False),
     Column("seconds", Double, nullable=False),
 )
+
+schedules = Table(
+    "schedules",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("spec", JSON, nullable=False),
+    # The layers that a map takes over from its experiment: each id, and the name to follow.
+    Column("inherited", JSON, nullable=False),
+    # Null while it is paused.
+    Column("next_run_at", Double, index=True),
+    Column("published_version", Integer),
+    Column("stale_reason", Text),
+    Column("created_by", Text, ForeignKey("keys.id"), nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("updated_at", Double, nullable=False),
+)
+
+# One row for each tick. A version's row outlives its files, so that a rollback is remembered.
+schedule_runs = Table(
+    "schedule_runs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("schedule_id", Text, ForeignKey("schedules.id", ondelete="CASCADE"), nullable=False),
+    Column("trigger", Text, nullable=False),
+    Column("status", Text, nullable=False, index=True),
+    Column("reasons", JSON, nullable=False, default=[]),
+    Column("version", Integer),
+    Column("fingerprint", Text),
+    Column("layers", JSON, nullable=False, default=[]),
+    Column("job_id", Text, ForeignKey("jobs.id", ondelete="SET NULL"), index=True),
+    # The job of each analysis, by the name of its files: `change`, or `zones/LAYER`.
+    Column("analyses", JSON, nullable=False, default={}),
+    # Each file's job, and its name there.
+    Column("files", JSON, nullable=False, default={}),
+    Column("auc", Double),
+    Column("compared_with", Integer),
+    Column("change", JSON(none_as_null=True)),
+    Column("due_at", Double, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("finished_at", Double),
+    Column("published_at", Double),
+    Column("published_by", Text),
+    Index(None, "schedule_id", "id"),
+    Index(None, "schedule_id", "version", unique=True),
+)
+
+# An item, or a layer's name, that cannot be deleted while a schedule or one of its runs needs it.
+schedule_needs = Table(
+    "schedule_needs",
+    metadata,
+    Column("id", Text, primary_key=True, default=new_id),
+    Column(
+        "schedule_id",
+        Text,
+        ForeignKey("schedules.id", ondelete="CASCADE"),
+        nullable=False,
+        index=True,
+    ),
+    Column("run_id", Text, ForeignKey("schedule_runs.id", ondelete="CASCADE"), index=True),
+    Column("needed_id", Text, ForeignKey("jobs.id"), index=True),
+    Column("layer_name", Text, ForeignKey("layer_names.name")),
+)
+
+webhooks = Table(
+    "webhooks",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("url", Text, nullable=False),
+    Column("name", Text),
+    Column("events", JSON, nullable=False),
+    Column("schedule", Text, ForeignKey("schedules.id", ondelete="CASCADE")),
+    Column("secret", Text, nullable=False),
+    # Where its maker saw the service. A worker has no request from which to build links.
+    Column("root_url", Text, nullable=False),
+    Column("created_by", Text, ForeignKey("keys.id"), nullable=False),
+    Column("created_at", Double, nullable=False),
+)
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("webhook_id", Text, ForeignKey("webhooks.id", ondelete="CASCADE"), nullable=False),
+    Column("event", Text, nullable=False),
+    Column("body", JSON, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("attempts", JSON, nullable=False, default=[]),
+    # Null unless it is pending. A sender pushes it ahead to claim the delivery.
+    Column("next_attempt_at", Double, index=True),
+    Column("created_at", Double, nullable=False, index=True),
+    Index(None, "webhook_id", "id"),
+)
+
+# A share link opens one job's rasters, or those of a schedule's published job.
+shares = Table(
+    "shares",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("job", Text, ForeignKey("jobs.id", ondelete="CASCADE"), index=True),
+    Column("schedule", Text, ForeignKey("schedules.id", ondelete="CASCADE"), index=True),
+    Column("created_at", Double, nullable=False),
+    Column("created_by", Text, nullable=False),
+    Column("expires_at", Double),
+    Column("revoked_at", Double),
+)
+
+# The tokens of the dashboard's sign-in links, until they are used.
+sign_ins = Table(
+    "sign_ins",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("role", Text, nullable=False),
+    Column("expires_at", Double, nullable=False),
+)
