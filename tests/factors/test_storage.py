@@ -7,9 +7,9 @@ from rasterio.features import rasterize
 
 from slipmap_core.errors import InputError
 from slipmap_core.factors.area import Area, boundary_area
-from slipmap_core.factors.polygons import Coverage
 from slipmap_core.factors.surface import Surface, write_surfaces
 from slipmap_core.grid import Window
+from slipmap_core.inputs.scanlines import Coverage
 from slipmap_core.progress import silent
 from tests.factors.ground import (
     NORTH,

@@ -9,7 +9,6 @@ from slipmap_core.factors.area import Area
 from slipmap_core.mapping import classes as schemes
 from slipmap_core.mapping.applicability import Applicability
 from slipmap_core.mapping.scoring import write_map
-from slipmap_core.mapping.summary import MapSummary
 from tests.mapping.stacks import Members, read_cog, stack_of
 
 SHAPE = 530, 1100
@@ -85,13 +84,6 @@ def test_the_table_counts_the_surveyed_cells_and_their_landslides(study):
     assert [row.landslides for row in summary.classes] == [*slides, slides[3:].sum()]
     assert summary.surveyed_km2 == pytest.approx(cells.sum() / 1e4)
     assert summary.mapped_km2 == pytest.approx(np.count_nonzero(study["classes"]) / 1e4)
-    assert summary.histogram.sum() == cells.sum()
-
-
-def test_the_summary_is_stored_without_its_arrays(study):
-    text = study["summary"].model_dump_json()
-    assert "histogram" not in text + str(MapSummary.model_json_schema())
-    assert MapSummary.model_validate_json(text).classes == study["summary"].classes
 
 
 @pytest.mark.parametrize("threads", ["1", "5"])

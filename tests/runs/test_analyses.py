@@ -30,6 +30,7 @@ def test_a_point_is_explained_as_the_rasters_have_it(trained, landslides, valley
     assert place.score == pixels_at(trained.file("susceptibility.tif"), x, y)
     assert place.class_value == pixels_at(trained.file("classes.tif"), x, y)
     assert place.applicable == pixels_at(trained.file("applicability.tif"), x, y)
+    assert place.applicable == (place.unfamiliarity <= 1)
     spread = pixels_at(trained.file("uncertainty.tif"), x, y)
     assert place.uncertainty == pytest.approx(spread, abs=1e-3)
     assert {r.factor: r.value for r in place.reasons}["elevation"] == pixels_at(valley.dem, x, y)

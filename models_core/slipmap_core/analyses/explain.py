@@ -38,6 +38,10 @@ class Place(Record):
     class_name: str
     uncertainty: float | None = Field(description="The spread of the model's members.")
     applicable: bool = Field(description="Whether the model has learned from ground like this.")
+    unfamiliarity: float | None = Field(
+        description="Its distance from the training samples, where 1 is the edge of applicability; "
+        "null if a factor is far out of range, or an unseen category."
+    )
     reasons: tuple[Reason, ...] = Field(description="The largest effect first.")
 
 
@@ -115,6 +119,9 @@ def _place(stored: Stored, x: float, y: float, values: Floats, typical: Floats) 
             stored.record.variables, values.tolist(), effects, strict=True
         )
     ]
+    applicability = stored.experience.applicability
+    with np.errstate(divide="ignore", invalid="ignore"):
+        distance = applicability.dissimilarity(cell)[0] / applicability.threshold
     return Place(
         x=x,
         y=y,
@@ -122,6 +129,7 @@ def _place(stored: Stored, x: float, y: float, values: Floats, typical: Floats) 
         class_value=class_value,
         class_name=class_names(len(stored.breaks) + 1)[class_value - 1],
         uncertainty=members.std() if len(members) > 1 else None,
-        applicable=stored.experience.applicability.inside(cell)[0],
+        applicable=applicability.inside(cell)[0],
+        unfamiliarity=distance if np.isfinite(distance) else None,
         reasons=sorted(reasons, key=lambda reason: -abs(reason.effect)),
     )

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from slipmap_core.arrays import Bytes, Ints, Mask
 from slipmap_core.errors import InputError
-from slipmap_core.factors.polygons import Coverage
 from slipmap_core.grid import Grid, Window
 from slipmap_core.inputs.raster import Raster
 from slipmap_core.inputs.reference import LayerReference
+from slipmap_core.inputs.scanlines import Coverage
 from slipmap_core.inputs.sources import Sources
 from slipmap_core.threads import in_parallel
 

@@ -12,7 +12,6 @@ from slipmap_core.errors import InputError
 from slipmap_core.factors.area import Area, marked_area
 from slipmap_core.factors.factor import Description, Factor, LayerFactor
 from slipmap_core.factors.nearest import rim, rim_sites, sites_at, write_distances
-from slipmap_core.factors.polygons import repeats, segments
 from slipmap_core.factors.surface import TILE
 from slipmap_core.factors.workbench import Workbench
 from slipmap_core.grid import Grid, Window
@@ -21,6 +20,7 @@ from slipmap_core.inputs.features import Geometries
 from slipmap_core.inputs.geometries import single_parts
 from slipmap_core.inputs.layer import KINDS
 from slipmap_core.inputs.raster import Raster
+from slipmap_core.inputs.scanlines import repeats, segments
 from slipmap_core.inputs.sources import Sources
 from slipmap_core.progress import Tick
 from slipmap_core.threads import in_parallel

@@ -12,7 +12,6 @@ from slipmap_core.errors import InputError
 from slipmap_core.factors.attribute import class_column, class_titles, with_column
 from slipmap_core.factors.factor import Description, Factor, LayerFactor
 from slipmap_core.factors.likelihood import Signatures, held_out_accuracy
-from slipmap_core.factors.polygons import Coverage
 from slipmap_core.factors.surface import write_surfaces
 from slipmap_core.factors.workbench import Workbench
 from slipmap_core.grid import Grid, Window
@@ -21,6 +20,7 @@ from slipmap_core.inputs.geometries import single_parts
 from slipmap_core.inputs.layer import GeometryKind
 from slipmap_core.inputs.raster import Raster
 from slipmap_core.inputs.reference import LayerReference, Reference, Text
+from slipmap_core.inputs.scanlines import Coverage
 from slipmap_core.inputs.sources import Sources
 from slipmap_core.progress import Tick, part
 from slipmap_core.threads import in_parallel

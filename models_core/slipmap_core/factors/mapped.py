@@ -11,12 +11,12 @@ from slipmap_core.errors import InputError
 from slipmap_core.factors.attribute import class_column, class_titles, with_column
 from slipmap_core.factors.distance import Distance
 from slipmap_core.factors.factor import Description, Factor, LayerFactor
-from slipmap_core.factors.polygons import Coverage
 from slipmap_core.factors.surface import write_surfaces
 from slipmap_core.factors.workbench import Workbench, write_raster
 from slipmap_core.inputs.codes import MAX_CATEGORIES, look_like_codes
 from slipmap_core.inputs.raster import METRES_PER_UNIT, Raster, Resampling
 from slipmap_core.inputs.roles import is_bearing, is_heavy_tailed
+from slipmap_core.inputs.scanlines import Coverage
 from slipmap_core.inputs.sources import Sources
 from slipmap_core.progress import Tick
 from slipmap_core.variables import Scale

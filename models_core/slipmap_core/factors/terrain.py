@@ -64,14 +64,14 @@ class PlanCurvature(Derivative):
     """Curvature across the slope (Zevenbergen and Thorne, 1987): positive on spurs."""
 
     kind: Literal["plan_curvature"] = "plan_curvature"
-    unit = "1/100 m"
+    unit = "per 100 m"
 
 
 class ProfileCurvature(Derivative):
     """Curvature down the slope (Zevenbergen and Thorne, 1987): positive where concave."""
 
     kind: Literal["profile_curvature"] = "profile_curvature"
-    unit = "1/100 m"
+    unit = "per 100 m"
 
 
 def derivative(name: str, bench: Workbench, tick: Tick = silent) -> Surface:

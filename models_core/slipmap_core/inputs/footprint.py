@@ -37,7 +37,7 @@ def touched_cells(geometries: Geometries, grid: Grid) -> Ints:
 
 def _runs(lines: Geometries, polygons: Geometries, grid: Grid) -> Iterator[Runs]:
     """A cell is touched if its centre is inside a polygon, or if an outline passes through it."""
-    from slipmap_core.factors.polygons import Coverage, repeats, segments
+    from slipmap_core.inputs.scanlines import Coverage, repeats, segments
 
     if len(polygons):
         row_and_part, column = np.divmod(Coverage.of(polygons, grid).crossings, grid.columns + 1)

@@ -13,6 +13,7 @@ from slipmap_core.arrays import Bytes, Doubles, Ints
 from slipmap_core.compiled import exact_kernel
 from slipmap_core.grid import Window
 from slipmap_core.inputs.features import Geometries
+from slipmap_core.inputs.geometries import single_parts
 from slipmap_core.mapping.classes import NAMES
 from slipmap_core.mapping.published import Published
 from slipmap_core.progress import Tick
@@ -42,7 +43,7 @@ def measure(classes: Published, geometries: Geometries, tick: Tick) -> Doubles:
     of a cell belongs to the cell east or south of it.
     """
     grid = classes.grid
-    parts, owners = _single_parts(geometries)
+    parts, owners = _measured_parts(geometries)
     dimensions = shapely.get_dimensions(parts)
     lengths = shapely.length(parts)
     whole = np.choose(dimensions, [1, lengths, shapely.area(parts)])
@@ -73,11 +74,8 @@ def measure(classes: Published, geometries: Geometries, tick: Tick) -> Doubles:
     return amounts[:, : 1 + len(classes.labels)]
 
 
-def _single_parts(geometries: Geometries) -> tuple[Geometries, Ints]:
-    parts, owners = geometries, np.arange(len(geometries))
-    while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
-        parts, within = shapely.get_parts(parts, return_index=True)
-        owners = owners[within]
+def _measured_parts(geometries: Geometries) -> tuple[Geometries, Ints]:
+    parts, owners = single_parts(geometries)
     kept = shapely.get_dimensions(parts) == shapely.get_dimensions(geometries)[owners]
     kept &= ~shapely.is_empty(parts)
     return parts[kept], owners[kept]

@@ -112,8 +112,6 @@ def write_map(
         outside_applicability=total.outside / cells if applicability else None,
         mean_uncertainty=total.spread / cells if total.members > 1 else None,
         notes=(fewer,) if len(breaks) + 1 < classes.wanted else (),
-        histogram=histogram,
-        landslide_scores=slide_scores,
     )
 
 

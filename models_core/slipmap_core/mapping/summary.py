@@ -3,10 +3,8 @@
 from typing import Literal
 
 from pydantic import Field
-from pydantic.json_schema import SkipJsonSchema
 
 from slipmap_core.mapping.classes import ClassRow
-from slipmap_core.models.model import Array
 from slipmap_core.settings import Record
 
 Compression = Literal["deflate", "zstd"]
@@ -26,7 +24,3 @@ class MapSummary(Record):
     )
     mean_uncertainty: float | None = Field(description="None for a model with one member.")
     notes: tuple[str, ...] = ()
-    histogram: SkipJsonSchema[Array | None] = Field(None, exclude=True, repr=False)
-    """How many surveyed cells have each of `classes.SCORES`. It is not stored."""
-    landslide_scores: SkipJsonSchema[Array | None] = Field(None, exclude=True, repr=False)
-    """The published score at each landslide; NaN off the surveyed map. It is not stored."""
