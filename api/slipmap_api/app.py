@@ -12,6 +12,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from slipmap.schemas import Problem
 from slipmap.service.backend import Backend
@@ -19,9 +20,19 @@ from slipmap.service.jobs import job_rows
 from slipmap_api.batching import Batcher
 from slipmap_api.conditional import Conditional
 from slipmap_api.envelope import Envelope
-from slipmap_api.guard import Guard
+from slipmap_api.guard import SHARED, Guard
 from slipmap_api.problems import documented
-from slipmap_api.routes import jobs, keys, layers, operations, runs
+from slipmap_api.routes import (
+    dashboard,
+    jobs,
+    keys,
+    layers,
+    operations,
+    runs,
+    sessions,
+    shares,
+    views,
+)
 from slipmap_api.shortcut import Shortcut
 
 _DESCRIPTION = """Landslide susceptibility mapping: files in, a validated map out.
@@ -35,19 +46,23 @@ _V1 = (
     runs.experiments,
     runs.maps,
     runs.analyses,
+    views.jobs,
     jobs.router,
+    views.schedules,
+    shares.router,
     runs.methods,
     keys.router,
 )
-_V1_PROBLEMS = documented(
+_SHARED_PROBLEMS = documented(
     {
-        401: "The key is missing, unknown, expired or revoked.",
-        403: "The key's role does not allow it.",
         422: "The request is at fault; the problem says how.",
         429: "A limit on the rate or on the queue is reached; see `Retry-After`.",
         "4XX": "Any other refusal, such as 404 or 413.",
         503: "The database or the store is away; see `Retry-After`.",
     }
+)
+_V1_PROBLEMS = _SHARED_PROBLEMS | documented(
+    {401: "The key is missing, unknown, expired or revoked.", 403: "Its role does not allow it."}
 )
 _EXPOSED_HEADERS = ("Content-Range", "ETag", "Location", "Retry-After", "X-Request-ID")
 _THREADS = 200
@@ -90,7 +105,9 @@ def create_app(backend: Backend) -> FastAPI:
     app.state.job_rows = Batcher(partial(job_rows, backend.database))
     for router in _V1:
         app.include_router(router, prefix="/v1", responses=_V1_PROBLEMS)
-    app.include_router(operations.router)
+    app.include_router(views.shared, responses=_SHARED_PROBLEMS)
+    for router in sessions.router, dashboard.router, operations.router:
+        app.include_router(router)
     app.mount("/docs/assets", StaticFiles(packages=[("fastapi_offline", "static")]))
 
     # From the inside out.
@@ -98,15 +115,22 @@ def create_app(backend: Backend) -> FastAPI:
     app.add_middleware(Conditional)
     app.add_middleware(Guard, backend=backend)
     app.add_middleware(Envelope)
-    if origins := backend.settings.cors_origins:
-        app.add_middleware(
-            CORSMiddleware,
-            allow_origins=origins,
-            allow_methods=["*"],
-            allow_headers=["*"],
-            expose_headers=_EXPOSED_HEADERS,
-        )
+    app.add_middleware(_across_origins, origins=backend.settings.cors_origins)
     return app
+
+
+def _across_origins(app: ASGIApp, origins: list[str]) -> ASGIApp:
+    """Let pages of these origins call the API, and a web map on any page use a share link."""
+    allow = partial(
+        CORSMiddleware, allow_methods=["*"], allow_headers=["*"], expose_headers=_EXPOSED_HEADERS
+    )
+    for_shares, for_others = allow(app, ["*"]), allow(app, origins) if origins else app
+
+    async def choose(scope: Scope, receive: Receive, send: Send) -> None:
+        chosen = for_shares if scope.get("path", "").startswith(SHARED) else for_others
+        await chosen(scope, receive, send)
+
+    return choose
 
 
 async def _pass_on(_: Request, error: Exception) -> NoReturn:

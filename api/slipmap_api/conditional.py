@@ -6,6 +6,11 @@ from dataclasses import dataclass
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+FOR_GOOD = "private, max-age=31536000, immutable"
+"""The `Cache-Control` of a finished job's files and tiles."""
+REVALIDATED = "private, no-cache"
+"""That of anything which may change. The caller keeps it, but asks each time."""
+
 
 def client_has(request_headers: Headers, etag: str) -> bool:
     given = request_headers.get("if-none-match")
@@ -34,7 +39,7 @@ class Conditional:
                 if client_has(Headers(scope=scope), etag):
                     held["status"], held["headers"], message["body"] = 304, [], b""
                 MutableHeaders(scope=held).raw.extend(
-                    [(b"etag", etag.encode()), (b"cache-control", b"private, no-cache")]
+                    [(b"etag", etag.encode()), (b"cache-control", REVALIDATED.encode())]
                 )
                 await send(held)
             await send(message)

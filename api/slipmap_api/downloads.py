@@ -9,19 +9,16 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
-from slipmap.service.store import Store, StoredFile
+from slipmap.service.outputs import Output
+from slipmap.service.store import Store
 from slipmap_api.conditional import client_has
 
 _RANGE = re.compile(r"bytes=(\d{1,18})-(\d{0,18})|bytes=-(\d{1,18})", re.ASCII)
 
 
-def download(request: Request, store: Store, key: str, file: StoredFile) -> Response:
-    name, etag = PurePosixPath(key).name, f'"{file.sha256}"'
-    headers = {
-        "ETag": etag,
-        "Cache-Control": "private, max-age=31536000, immutable",
-        "Accept-Ranges": "bytes",
-    }
+def download(request: Request, store: Store, file: Output, cache_control: str) -> Response:
+    name, etag = PurePosixPath(file.key).name, f'"{file.sha256}"'
+    headers = {"ETag": etag, "Cache-Control": cache_control, "Accept-Ranges": "bytes"}
     if client_has(request.headers, etag):
         return Response(status_code=304, headers=headers)
     is_same_file = request.headers.get("if-range", etag) == etag
@@ -35,7 +32,7 @@ def download(request: Request, store: Store, key: str, file: StoredFile) -> Resp
         # A report holds users' text, so it gets an origin of its own, away from the API's.
         "Content-Security-Policy": "sandbox allow-scripts allow-downloads",
     }
-    chunks = () if request.method == "HEAD" else store.read(key, start, stop)
+    chunks = () if request.method == "HEAD" else store.read(file.key, start, stop)
     media_type = mimetypes.guess_type(name)[0] or "application/octet-stream"
     return StreamingResponse(chunks, 206 if asked else 200, headers, media_type)
 

@@ -1,23 +1,28 @@
 """Check a request's key, role, rate and size before any of its body is read.
 
-Everything under `/v1` passes through here, so a new route cannot be left open by mistake.
+Everything under `/v1` and `/shared` passes through here, so no route is left open by mistake.
 """
 
 import math
 import time
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
-from typing import get_args
+from typing import Generic, get_args
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from slipmap.schemas import Key, Role
+from slipmap.schemas.views import Share
 from slipmap.service.backend import Backend
-from slipmap.service.errors import BusyError, ForbiddenError, UnauthenticatedError
+from slipmap.service.errors import BusyError, ForbiddenError, NotFoundError, UnauthenticatedError
 from slipmap.service.keys import TRUST_SECONDS, digest_of, valid_keys
-from slipmap_api.batching import Batcher
+from slipmap.service.shares import valid_shares
+from slipmap_api.batching import Batcher, Value
 
+SHARED = "/shared/"
+"""Where share links lie. The next part of the path is the token."""
 MAX_JSON_BYTES = 4_000_000
 _UPLOADS = ("/v1/layers", "/v1/experiments/from-files")
 _ROLES: tuple[Role, ...] = get_args(Role)
@@ -26,22 +31,20 @@ _ROLES: tuple[Role, ...] = get_args(Role)
 class Guard:
     def __init__(self, app: ASGIApp, backend: Backend) -> None:
         self._app = app
-        self._keys = Batcher(partial(valid_keys, backend.database))
-        self._trusted: dict[str, tuple[Key, float]] = {}
+        self._keys = _Secrets(partial(valid_keys, backend.database))
+        self._shares = _Secrets(partial(valid_shares, backend.database))
         self._requests = RateLimit(backend.settings.requests_per_minute, "requests")
         self._creates = RateLimit(backend.settings.creates_per_minute, "new items")
         self._max_upload_bytes = backend.settings.max_upload_gb * 1e9
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http" and scope["path"].startswith("/v1"):
+        if scope["type"] == "http":
             method, path, headers = scope["method"], scope["path"], Headers(scope=scope)
-            key = scope["auth"] = await self._authenticate(headers.get("authorization", ""))
-            needed = _role_needed(method, path)
-            if _ROLES.index(key.role) < _ROLES.index(needed):
-                raise ForbiddenError(f"this key's role is '{key.role}'; this needs '{needed}'")
-            self._requests.count(key.id)
-            if method == "POST" and not path.endswith("/cancel"):
-                self._creates.count(key.id)
+            if path.startswith("/v1"):
+                key = scope["auth"] = await self._authenticate(headers.get("authorization", ""))
+                self._authorize(key, method, path)
+            elif path.startswith(SHARED):
+                scope["auth"] = await self._admit(path.split("/")[2])
             if method != "GET":
                 limit = self._max_upload_bytes if path in _UPLOADS else MAX_JSON_BYTES
                 receive = _limited(receive, int(headers.get("content-length", 0)), limit)
@@ -51,15 +54,41 @@ class Guard:
         scheme, _, secret = authorization.partition(" ")
         if scheme.lower() != "bearer":
             raise UnauthenticatedError("send an API key, as `Authorization: Bearer KEY`")
-        digest, now = digest_of(secret.strip()), time.monotonic()
-        key, trusted_until = self._trusted.get(digest, (None, 0))
-        if now >= trusted_until and (key := await self._keys.get(digest)):
-            self._trusted[digest] = key, now + TRUST_SECONDS
-        if key is None:
+        if (key := await self._keys.find(secret.strip())) is None:
             raise UnauthenticatedError(
                 "the API key is unknown, expired or revoked; `slipmap keys create` makes a new one"
             )
         return key
+
+    def _authorize(self, key: Key, method: str, path: str) -> None:
+        needed = _role_needed(method, path)
+        if _ROLES.index(key.role) < _ROLES.index(needed):
+            raise ForbiddenError(f"this key's role is '{key.role}'; this needs '{needed}'")
+        self._requests.count(key.id)
+        if method == "POST" and not path.endswith("/cancel"):
+            self._creates.count(key.id)
+
+    async def _admit(self, token: str) -> Share:
+        # Not 401, which makes a viewer ask for a password.
+        if (share := await self._shares.find(token)) is None:
+            raise NotFoundError("this share link is unknown, expired or revoked; ask for a new one")
+        self._requests.count(share.id)
+        return share
+
+
+class _Secrets(Generic[Value]):
+    """Finds what a secret stands for, and trusts the answer for a moment."""
+
+    def __init__(self, load: Callable[[Collection[str]], Mapping[str, Value]]) -> None:
+        self._valid = Batcher(load)
+        self._trusted: dict[str, tuple[Value, float]] = {}
+
+    async def find(self, secret: str) -> Value | None:
+        digest, now = digest_of(secret), time.monotonic()
+        found, trusted_until = self._trusted.get(digest, (None, 0))
+        if now >= trusted_until and (found := await self._valid.get(digest)):
+            self._trusted[digest] = found, now + TRUST_SECONDS
+        return found
 
 
 class RateLimit:
@@ -83,6 +112,8 @@ class RateLimit:
 def _role_needed(method: str, path: str) -> Role:
     if path.startswith("/v1/keys"):
         return "admin"
+    if path.startswith("/v1/webhooks"):  # A receiver's URL may hold a token.
+        return "write"
     return "read" if method in ("GET", "HEAD", "OPTIONS") else "write"
 
 

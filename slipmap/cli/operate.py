@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import json
 import signal
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,10 +14,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from slipmap.local_key import DEFAULT_HOST, DEFAULT_PORT, KEY_FILE
+from slipmap.local_key import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_URL, KEY_FILE
 
 if TYPE_CHECKING:
-    from slipmap.schemas import Role
+    from slipmap.schemas import Key, Role
+    from slipmap.schemas.views import Share
     from slipmap.service.database import Database
     from slipmap.service.queue import Lane
     from slipmap.service.settings import ServiceSettings
@@ -32,16 +34,27 @@ if TYPE_CHECKING:
     help="The port to listen on; 0 takes any free one.",
 )
 def serve(host: str, port: int) -> None:
-    """Serve the REST API. With no settings, this is the whole service."""
+    """Serve the REST API and the dashboard. With no settings, this is the whole service."""
     run_server(host, port)
 
 
 def run_server(host: str = DEFAULT_HOST, port: int = DEFAULT_PORT) -> None:
     from slipmap.service.settings import load_settings
+    from slipmap.service.sign_ins import LINK_MINUTES, sign_in_link
 
     settings = load_settings()
-    with _until_stopped(), _service(settings, host, port) as (url, key):
-        click.echo(f"slipmap is ready at {settings.public_url or url}")
+    with _until_stopped(), _service(settings, host, port) as (url, key, database):
+        url = settings.public_url or url
+        # In production, output that no person is watching goes to a log collector.
+        if settings.database_url is None or sys.stdout.isatty():
+            dashboard = (
+                f"Open the dashboard: {sign_in_link(database, url)}\n"
+                f"That link works once, within {LINK_MINUTES} minutes. "
+                "`slipmap sign-in` prints another."
+            )
+        else:
+            dashboard = "`slipmap sign-in` prints a link to the dashboard."
+        click.echo(f"slipmap is ready at {url}\n{dashboard}")
         if key is None:
             click.echo("Make an API key with `slipmap keys create NAME --role admin`.")
         elif settings.api_key is None:
@@ -59,7 +72,7 @@ def embedded_service() -> Iterator[tuple[str, str]]:
     from slipmap.service.settings import load_settings
 
     unset = dict.fromkeys(("database_url", "broker_url", "storage_url", "api_key", "public_url"))
-    with _service(load_settings(**unset, log_level="warning"), DEFAULT_HOST, 0) as (url, key):
+    with _service(load_settings(**unset, log_level="warning"), DEFAULT_HOST, 0) as (url, key, _):
         assert key, "the embedded database always has a key"
         yield url, key
 
@@ -117,6 +130,24 @@ def migrate() -> None:
         click.echo("The database is up to date.")
 
 
+@click.command("sign-in")
+@click.option(
+    "--server",
+    metavar="URL",
+    help=f"Where this service is reached.  [default: SLIPMAP_PUBLIC_URL, or {DEFAULT_URL}]",
+)
+@click.option("--role", type=click.Choice(["read", "write"]), default="write", show_default=True)
+def sign_in(server: str | None, role: Role) -> None:
+    """Print a link that signs one browser in to the dashboard."""
+    from slipmap.service.settings import load_settings
+    from slipmap.service.sign_ins import LINK_MINUTES, sign_in_link
+
+    with _database() as database:
+        link = sign_in_link(database, server or load_settings().public_url or DEFAULT_URL, role)
+    click.echo(f"This link works once, within {LINK_MINUTES} minutes.", err=True)
+    click.echo(link)
+
+
 @click.group()
 def keys() -> None:
     """Make, list and revoke API keys."""
@@ -168,13 +199,16 @@ def list_(as_json: bool) -> None:
         click.echo(json.dumps([key.model_dump(mode="json") for key in found], indent=2))
         return
     for key in found:
-        state = "no expiry"
-        if key.revoked_at:
-            state = f"revoked {key.revoked_at:%Y-%m-%d}"
-        elif key.expires_at:
-            verb = "expires" if key.expires_at > datetime.now(UTC) else "expired"
-            state = f"{verb} {key.expires_at:%Y-%m-%d}"
-        click.echo(f"{key.id}  {key.role:5}  {state:18}  {key.name}")
+        click.echo(f"{key.id}  {key.role:5}  {standing(key):18}  {key.name}")
+
+
+def standing(access: Key | Share) -> str:
+    if access.revoked_at:
+        return f"revoked {access.revoked_at:%Y-%m-%d}"
+    if access.expires_at:
+        verb = "expires" if access.expires_at > datetime.now(UTC) else "expired"
+        return f"{verb} {access.expires_at:%Y-%m-%d}"
+    return "no expiry"
 
 
 @keys.command("revoke")
@@ -193,7 +227,9 @@ def revoke(key_id: str) -> None:
 
 
 @contextmanager
-def _service(settings: ServiceSettings, host: str, port: int) -> Iterator[tuple[str, str | None]]:
+def _service(
+    settings: ServiceSettings, host: str, port: int
+) -> Iterator[tuple[str, str | None, Database]]:
     """Run the API and the sweeper and, unless Celery workers do that, the jobs."""
     from slipmap.service.backend import open_backend
     from slipmap.service.keys import first_key
@@ -210,7 +246,7 @@ def _service(settings: ServiceSettings, host: str, port: int) -> Iterator[tuple[
         stack.enter_context(sweeping(backend))
         if settings.broker_url is None:
             stack.enter_context(working(backend))
-        yield stack.enter_context(serving(backend, listener)), key
+        yield stack.enter_context(serving(backend, listener)), key, backend.database
 
 
 @contextmanager

@@ -5,10 +5,11 @@ import os
 import secrets
 import time
 from collections.abc import Collection
+from datetime import datetime
 from typing import Any
 
 from filelock import FileLock
-from sqlalchemy import Row, func, or_, select
+from sqlalchemy import ColumnElement, Row, Table, func, or_, select
 
 from slipmap.local_key import KEY_FILE, stored_key
 from slipmap.schemas import Key, KeySpec, NewKey, Page
@@ -20,20 +21,36 @@ from slipmap.service.tables import is_id, keys, new_id
 from slipmap_core.errors import InputError
 
 TRUST_SECONDS = 0.25
-"""How long a server may go on trusting a key that it has looked up."""
+"""How long a server may go on trusting a key or a share link that it has looked up."""
 
 _FROM_SETTINGS = "SLIPMAP_API_KEY"
-_UNEXPIRED = or_(keys.c.expires_at.is_(None), keys.c.expires_at > NOW)
 
 
 def digest_of(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
+def in_force(table: Table) -> ColumnElement[bool]:
+    """Select the keys, or the share links, that are neither revoked nor expired."""
+    unexpired = or_(table.c.expires_at.is_(None), table.c.expires_at > NOW)
+    return table.c.revoked_at.is_(None) & unexpired
+
+
+def expiry_seconds(expires_at: datetime | None) -> float | None:
+    if expires_at and not 0 < expires_at.timestamp() - time.time() < 100 * 365 * 86_400:
+        raise InputError("the expiry must lie in the next 100 years; omit it for none")
+    return expires_at.timestamp() if expires_at else None
+
+
+def revoke(database: Database, table: Table, row_id: str) -> None:
+    """Revoke a key or a share link. Once this returns, no server accepts it."""
+    update = table.update().values(revoked_at=func.coalesce(table.c.revoked_at, NOW))
+    with database.connect() as connection:
+        connection.execute(update.filter_by(id=row_id))
+    time.sleep(TRUST_SECONDS)
+
+
 def create_key(database: Database, spec: KeySpec, created_by: str | None = None) -> NewKey:
-    expires_at = spec.expires_at.timestamp() if spec.expires_at else None
-    if expires_at is not None and not time.time() < expires_at < time.time() + 100 * 365 * 86_400:
-        raise InputError("the key's expiry must lie in the next 100 years; omit it for none")
     if spec.name == _FROM_SETTINGS:
         raise InputError(f"the name '{spec.name}' is kept for that setting's key; choose another")
     secret = f"slipmap_{secrets.token_urlsafe(32)}"
@@ -44,7 +61,7 @@ def create_key(database: Database, spec: KeySpec, created_by: str | None = None)
         digest=digest_of(secret),
         created_at=NOW,
         created_by=created_by,
-        expires_at=expires_at,
+        expires_at=expiry_seconds(spec.expires_at),
     )
     with database.connect() as connection:
         row = connection.execute(insert.returning(keys)).one()
@@ -53,7 +70,7 @@ def create_key(database: Database, spec: KeySpec, created_by: str | None = None)
 
 def valid_keys(database: Database, digests: Collection[str]) -> dict[str, Key]:
     """Return, by digest, those of the keys that are known, unexpired and not revoked."""
-    query = select(keys).where(keys.c.digest.in_(digests), keys.c.revoked_at.is_(None), _UNEXPIRED)
+    query = select(keys).where(keys.c.digest.in_(digests), in_force(keys))
     with database.connect() as connection:
         return {row.digest: _view(row) for row in connection.execute(query)}
 
@@ -72,12 +89,7 @@ def get_key(database: Database, key_id: str) -> Key:
 
 
 def revoke_key(database: Database, key_id: str) -> None:
-    """Revoke a key. Once this returns, no server accepts it."""
-    revoke = keys.update().values(revoked_at=func.coalesce(keys.c.revoked_at, NOW))
-    revoke = revoke.where(keys.c.id == get_key(database, key_id).id)
-    with database.connect() as connection:
-        connection.execute(revoke)
-    time.sleep(TRUST_SECONDS)
+    revoke(database, keys, get_key(database, key_id).id)
 
 
 def first_key(database: Database, settings: ServiceSettings) -> str | None:
@@ -105,7 +117,9 @@ def _adopt(database: Database, secret: str) -> None:
     """Admit the setting's key, unless it was revoked, and let its earlier values expire."""
     digest, from_settings = digest_of(secret), keys.c.name == _FROM_SETTINGS
     with database.transaction() as connection:
-        connection.execute(keys.update().where(from_settings, _UNEXPIRED).values(expires_at=NOW))
+        connection.execute(
+            keys.update().where(from_settings, in_force(keys)).values(expires_at=NOW)
+        )
         connection.execute(
             upsert(connection, keys)
             .values(id=new_id(), name=_FROM_SETTINGS, role="admin", digest=digest, created_at=NOW)

@@ -5,12 +5,13 @@ A job's uploads lie under `ID/upload/`, and what an attempt wrote under `ID/ATTE
 
 import errno
 import hashlib
+import io
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from slipmap.service.errors import UnavailableError
 from slipmap_core.cache import Cache
@@ -63,6 +64,30 @@ class Store(Protocol):
         """Return a local folder, for reading only, that holds these files from under a prefix."""
 
     def remove(self, prefix: str) -> None: ...
+
+
+class StoredStream(io.RawIOBase):
+    """A stored file to seek in. Each read is one request, so put a buffer before small ones."""
+
+    def __init__(self, store: Store, key: str, size_bytes: int) -> None:
+        self._store, self._key, self._size_bytes, self._place = store, key, size_bytes, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._place = offset + (0, self._place, self._size_bytes)[whence]
+        return self._place
+
+    def readinto(self, buffer: Any) -> int:
+        stop = min(self._place + len(buffer), self._size_bytes)
+        content = b"".join(self._store.read(self._key, self._place, stop))
+        buffer[: len(content)] = content
+        self._place += len(content)
+        return len(content)
 
 
 def open_store(location: str) -> Store:

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import rasterio
@@ -23,21 +23,21 @@ from slipmap_core.factors.surface import TILE
 from slipmap_core.grid import Window
 from slipmap_core.mapping.published import Published
 
-ReadRange = Callable[[int, int], bytes]
-"""Return a file's bytes from a start up to a stop."""
-
 CACHE_BYTES = 128 << 20
 """Of decoded blocks, for all the rasters of a process."""
+_USUAL_HEADER_BYTES = 1 << 16
 _ZSTD, _GDAL_NODATA = 50000, 42113
 
 
 class CogReader:
     """Level 0 is the full resolution, and each further level keeps every other cell."""
 
-    def __init__(self, read: ReadRange, size_bytes: int) -> None:
-        self._read = read
-        header = read(0, min(size_bytes, _header_bytes(size_bytes)))
-        levels = _directories(io.BytesIO(header))
+    def __init__(self, open_file: Callable[[], io.RawIOBase]) -> None:
+        self._open_file = open_file
+        with io.BufferedReader(open_file(), _USUAL_HEADER_BYTES) as file:
+            levels = _directories(file)
+            file.seek(0)
+            header = file.read(levels[-1][Tiff.TILEOFFSETS][0])
         with rasterio.MemoryFile(header) as memory:
             published = Published.open(Path(memory.name))
         self.grid, self.legend, self.levels = published.grid, published.legend, len(levels)
@@ -45,9 +45,9 @@ class CogReader:
         self.dtype = np.dtype(np.float32 if np.isnan(self.nodata) else np.uint8)
         self._is_zstd = levels[0][Tiff.COMPRESSION] == _ZSTD
         self._ranges = [
-            np.transpose([level[Tiff.TILEOFFSETS], level[Tiff.TILEBYTECOUNTS]])
-            .cumsum(axis=1)
-            .reshape(-(-level[Tiff.IMAGELENGTH] // TILE), -1, 2)
+            np.transpose([level[Tiff.TILEOFFSETS], level[Tiff.TILEBYTECOUNTS]]).reshape(
+                -(-level[Tiff.IMAGELENGTH] // TILE), -1, 2
+            )
             for level in levels
         ]
 
@@ -72,7 +72,10 @@ class CogReader:
     # A viewer asks for neighbouring tiles together: the condition makes them wait for one read.
     @cached(LRUCache(CACHE_BYTES, lambda block: block.nbytes), condition=threading.Condition())
     def _block(self, level: int, row: int, column: int) -> NDArray[Any]:
-        packed = self._read(*self._ranges[level][row, column].tolist())
+        offset, size = self._ranges[level][row, column].tolist()
+        with self._open_file() as file:
+            file.seek(offset)
+            packed = file.read(size)
         plain = zstandard.decompress(packed) if self._is_zstd else isal_zlib.decompress(packed)
         block = np.frombuffer(plain, np.uint8).reshape(TILE, -1)
         if self.dtype == np.uint8:
@@ -82,11 +85,6 @@ class CogReader:
         return np.stack(list(planes.swapaxes(0, 1)[::-1]), axis=2).view("<f4")[..., 0]
 
 
-def _header_bytes(size_bytes: int) -> int:
-    """Return more than the header's length."""
-    return (1 << 18) + size_bytes // 16
-
-
 def _overlap(side: slice, block: int) -> tuple[slice, slice]:
     """Return what a window and a block share along one axis, counted from the start of each."""
     first = block * TILE
@@ -94,7 +92,7 @@ def _overlap(side: slice, block: int) -> tuple[slice, slice]:
     return slice(start - side.start, stop - side.start), slice(start - first, stop - first)
 
 
-def _directories(file: io.BytesIO) -> list[Tiff.ImageFileDirectory_v2]:
+def _directories(file: IO[bytes]) -> list[Tiff.ImageFileDirectory_v2]:
     magic = file.read(16)
     magic = magic if magic.startswith(b"II+") else magic[:8]
     found, offset = [], Tiff.ImageFileDirectory_v2(magic).next
