@@ -46,10 +46,10 @@ class Tiles:
 
     @property
     def centre(self) -> tuple[float, float, int]:
-        """The longitude, latitude and zoom at which the raster spans a tile or two."""
+        """The longitude, latitude and zoom at which the raster spans a few tiles."""
         lon = (self._west + self._width / 2 + 180) % 360 - 180
         lat = (self._south + self._north) / 2
-        return lon, lat, max(self.full_zoom - self.raster.levels - 1, 0)
+        return lon, lat, max(self.full_zoom - self.raster.levels + 1, 0)
 
     @property
     def full_zoom(self) -> int:
