@@ -5,6 +5,8 @@ from pathlib import Path
 from fastapi import APIRouter, Request, Response
 from starlette.staticfiles import StaticFiles
 
+from slipmap_core.inputs.formats import FORMATS
+
 _POLICY = (
     "default-src 'none'; script-src 'self'; connect-src 'self'; base-uri 'none'; "
     "form-action 'none'; frame-ancestors 'none'; img-src 'self' data:; style-src 'self'"
@@ -26,6 +28,12 @@ async def get_dashboard(request: Request) -> Response:
 @router.get("/report")
 async def get_report_frame(request: Request) -> Response:
     return await _send("report.html", request, _REPORT_POLICY)
+
+
+@router.get("/static/sidecars.json")
+async def get_sidecars() -> dict[str, tuple[str, ...]]:
+    """Let the page group dropped files by the same table as an upload is checked against."""
+    return {extension: format.sidecars for extension, format in FORMATS.items()}
 
 
 @router.get("/static/{name:path}")

@@ -1,0 +1,151 @@
+// One layer in the form: its upload, how it was read, and the part that it plays.
+
+import { uploadLayer } from "../api.js";
+import { fill, h } from "../dom.js";
+import { field, notice, progress, select, showError } from "../parts.js";
+import { outcome } from "../polling.js";
+import { counted, reading } from "../words.js";
+import { ROLES } from "./roles.js";
+
+const COLUMN_LABELS = { value: "Column", label: "Label column", x: "X column", y: "Y column" };
+
+export class LayerCard {
+  /** Set once the file is imported. */
+  layer = null;
+  role = "unused";
+  /** Whether the role is the user's choice, and so no longer to be guessed. */
+  isChosen = false;
+  hasFailed = false;
+  /** The layer reference's other fields, and the factor's. */
+  #options = {};
+  #factor = {};
+  #stop = new AbortController();
+  #state = h("div.state");
+  #controls = h("div.choices");
+
+  constructor(title, { onChange, onRemove }) {
+    this.title = title;
+    this.onChange = onChange;
+    const onclick = () => {
+      this.#stop.abort();
+      onRemove(this);
+    };
+    this.element = h(
+      "li.layer",
+      { "aria-label": title },
+      h("div.about", h("b", title), this.#state),
+      this.#controls,
+      h("button.close", { type: "button", "aria-label": `Remove ${title}`, onclick }, "×"),
+    );
+  }
+
+  async upload(files) {
+    const { signal } = this.#stop;
+    const show = (stage, share) => fill(this.#state, progress(stage, share));
+    try {
+      show("Uploading", 0);
+      const job = await uploadLayer(files, {
+        signal,
+        onProgress: (sent) => show("Uploading", sent),
+      });
+      show("Reading", 0);
+      this.adopt(
+        await outcome(job.id, signal, (now) => show(now.stage, now.progress)),
+        files.length,
+      );
+    } catch (error) {
+      this.hasFailed = true;
+      showError(this.#state, error);
+    }
+    this.onChange(this);
+  }
+
+  adopt(layer, fileCount = 1) {
+    this.layer = layer;
+    const { warnings } = layer.description;
+    const sidecars = fileCount > 1 && ` · with ${counted(fileCount - 1, "sidecar")}`;
+    fill(
+      this.#state,
+      h("small", reading(layer.description), sidecars),
+      warnings.length > 0 && notice("fair", null, ...warnings),
+    );
+    this.#drawControls();
+  }
+
+  /** Take up the part that the layer had in an earlier spec. */
+  restore(role, { layer: _, ...options }, factor = {}) {
+    [this.role, this.isChosen, this.#options, this.#factor] = [role, true, options, factor];
+    this.#drawControls();
+  }
+
+  setRole(role) {
+    if (role === this.role) return;
+    [this.role, this.#factor] = [role, {}];
+    this.#options = { crs: this.#options.crs, sublayer: this.#options.sublayer };
+    this.#drawControls();
+  }
+
+  /** Return the layer's reference or, if it is a factor, the whole factor. */
+  get value() {
+    const reference = { ...this.#options, layer: this.layer.id };
+    if (ROLES[this.role].single) return reference;
+    return { ...this.#factor, kind: this.role, layer: reference };
+  }
+
+  #drawControls() {
+    const info = this.layer.description;
+    const roles = Object.entries(ROLES).filter(
+      ([key, { fits }]) => fits(info) || key === this.role,
+    );
+    const onchange = ({ target }) => {
+      this.isChosen = true;
+      this.setRole(target.value);
+      this.onChange(this);
+    };
+    const options = roles.map(([key, { label }]) => [key, label]);
+    const focused = this.#controls.querySelector(":focus")?.name;
+    this.element.classList.toggle("unused", this.role === "unused");
+    fill(
+      this.#controls,
+      field("Use as", select({ name: "role", onchange }, options, this.role)),
+      this.role !== "unused" && this.#details(info),
+    );
+    this.#controls.querySelector(`[name="${focused}"]`)?.focus();
+  }
+
+  #details({ kind, bands, sublayers, crs }) {
+    const options = this.#options;
+    const part = sublayers.find(({ name }) => name === options.sublayer) ?? sublayers[0];
+    const columns = part?.columns.map(({ name }) => [name, name]) ?? [];
+    const column = (key) =>
+      this.#picker(key, COLUMN_LABELS[key], columns, (options.columns ??= {}));
+    const needed = columns.length > 0 && ROLES[this.role].column;
+    const crsInput = h("input", {
+      name: "crs",
+      value: options.crs,
+      placeholder: "Automatic",
+      oninput: ({ target }) => (options.crs = target.value.trim() || undefined),
+    });
+    const bandNames = bands.map(({ name }, index) => [index + 1, name || `Band ${index + 1}`]);
+    const partNames = sublayers.map(({ name }) => [name, name]);
+    return [
+      bands.length > 1 && this.#picker("band", "Band", bandNames, options),
+      sublayers.length > 1 && this.#picker("sublayer", "Sub-layer", partNames, options),
+      needed && column(needed),
+      kind === "table" && [column("x"), column("y")],
+      !crs && !part?.crs && field("CRS, as EPSG:4326", crsInput),
+    ];
+  }
+
+  #picker(key, label, choices, target) {
+    const onchange = ({ target: { selectedIndex } }) => {
+      target[key] = choices[selectedIndex - 1]?.[0];
+      if (key === "sublayer") {
+        target.columns = {};
+        this.#drawControls();
+      }
+    };
+    const usual = key === "band" && !ROLES[this.role].single ? "All" : "Automatic";
+    return field(label, select({ name: key, onchange }, [["", usual], ...choices], target[key]));
+  }
+}

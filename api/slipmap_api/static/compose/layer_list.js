@@ -1,0 +1,121 @@
+// The layers of a new experiment: uploaded now, or already on the server.
+
+import { get, list } from "../api.js";
+import { h } from "../dom.js";
+import { field, select } from "../parts.js";
+import { moment, titleOf } from "../words.js";
+import { dropZone } from "./drop_zone.js";
+import { LayerCard } from "./layer_card.js";
+import { guessRoles, ROLES } from "./roles.js";
+
+const STORED_LAYERS = 500;
+
+export class LayerList {
+  #cards = [];
+  #list = h("ul.layers");
+
+  constructor(onChange) {
+    this.onChange = onChange;
+    const upload = (files) => this.#add(files[0].name).upload(files);
+    this.element = h(
+      "div",
+      dropZone((groups) => groups.forEach(upload)),
+      this.#list,
+    );
+  }
+
+  /** Offer the server's layers, and put back those of an earlier spec. */
+  async start(earlier, signal) {
+    const { items } = await list("v1/layers", { status: "succeeded" }, STORED_LAYERS, signal);
+    if (items.length) this.element.append(this.#storedPicker(items));
+    const parts = [
+      ...Object.keys(ROLES).map((role) => ({ kind: role, layer: earlier?.[role] })),
+      ...(earlier?.factors ?? []),
+    ];
+    for (const { kind, layer: reference, ...factor } of parts) {
+      if (!reference || !ROLES[kind]) continue;
+      const layer = await get(`v1/layers/${reference.layer}`, signal);
+      if (layer.description) this.#adopt(layer).restore(kind, reference, factor);
+    }
+    this.#settle();
+  }
+
+  /** Say what must happen before an experiment can start, if anything. */
+  lack() {
+    const roles = this.#cards.map((card) => card.role);
+    if (this.#cards.some((card) => card.hasFailed))
+      return "Remove the files that could not be read.";
+    if (this.#cards.some((card) => !card.layer)) return "Wait until the files are read.";
+    if (roles.includes("table")) return null;
+    if (!roles.includes("inventory")) return "Add a file of past landslides.";
+    const hasFactors = roles.some(
+      (role) => role === "dem" || (role !== "unused" && !ROLES[role].single),
+    );
+    return hasFactors ? null : "Add an elevation model, or other factors.";
+  }
+
+  /** Return the spec's layers and factors. */
+  read() {
+    const spec = { factors: [] };
+    for (const { role, value } of this.#cards.filter((card) => card.role !== "unused")) {
+      if (ROLES[role].single) spec[role] = value;
+      else spec.factors.push(value);
+    }
+    return spec;
+  }
+
+  #storedPicker(layers) {
+    const onchange = ({ target }) => {
+      this.#adopt(layers[target.selectedIndex - 1]);
+      target.selectedIndex = 0;
+      this.#settle();
+    };
+    const text = (layer) => `${titleOf("layer", layer)} (${moment(layer.created_at)})`;
+    const options = [["", "Choose…"], ...layers.map((layer) => [layer.id, text(layer)])];
+    return h(
+      "div.stored",
+      field("Or add a layer that is already here", select({ onchange }, options)),
+    );
+  }
+
+  #adopt(layer) {
+    const card = this.#add(titleOf("layer", layer));
+    card.adopt(layer);
+    return card;
+  }
+
+  #add(title) {
+    const card = new LayerCard(title, {
+      onChange: () => this.#settle(card),
+      onRemove: () => {
+        this.#cards = this.#cards.filter((other) => other !== card);
+        card.element.remove();
+        this.element.querySelector("input").focus();
+        this.#settle();
+      },
+    });
+    this.#cards.push(card);
+    this.#list.append(card.element);
+    this.onChange();
+    return card;
+  }
+
+  /** Give each single role to one card, the `changed` one first, and guess the open roles again. */
+  #settle(changed) {
+    const cards = this.#cards.filter((card) => card.layer);
+    if (changed?.isChosen && ROLES[changed.role].single) {
+      for (const rival of cards.filter((card) => card !== changed && card.role === changed.role)) {
+        rival.setRole("unused");
+        rival.isChosen = true;
+      }
+    }
+    const open = cards.filter((card) => !card.isChosen);
+    const taken = cards.filter((card) => card.isChosen).map((card) => card.role);
+    const guesses = guessRoles(
+      open.map((card) => card.layer),
+      taken,
+    );
+    open.forEach((card, index) => card.setRole(guesses[index]));
+    this.onChange();
+  }
+}
