@@ -13,11 +13,13 @@ from PIL import Image
 from slipmap_core.analyses.analysis import Analysis, Answer, run_analysis
 from slipmap_core.analyses.explain import ExplainAnswer, Place
 from slipmap_core.errors import InputError
+from slipmap_core.factors.factor import DemFactor
 from slipmap_core.inputs.reference import LayerReference, rewrite_references
 from slipmap_core.options import (
     FACTOR_OPTIONS,
     ROLES,
     analysis_from,
+    listed,
     merged,
     parse_spec,
     spec_from_options,
@@ -47,6 +49,9 @@ def run(
     """
     if isinstance(spec, ExperimentSpec):
         spec = spec.model_dump(exclude_unset=True, serialize_as_any=True)
+    derived = [factor.model_fields["kind"].default for factor in DemFactor.kinds()]
+    factors = listed(options.get("factors"))
+    options["factors"] = [{"kind": one} if one in derived else one for one in factors]
     file = Path(spec) if isinstance(spec, Folder) else None
     given = merged(spec, **options) if isinstance(spec, Mapping) else gather(file, **options)
     perform(beside(file, spec_from_options(given, label=label)), Path(out), progress)
@@ -66,7 +71,7 @@ def gather(file: Path | None, **options: Any) -> dict[str, Any]:
         return str(Path(layer).absolute()) if layer and os.path.exists(layer) else layer
 
     options |= {key: from_here(options.get(key)) for key in ROLES}
-    options |= {key: list(map(from_here, options.get(key, ()))) for key in FACTOR_OPTIONS}
+    options |= {key: list(map(from_here, listed(options.get(key)))) for key in FACTOR_OPTIONS}
     try:
         return merged(parse_spec(file.read_bytes()), **options)
     except OSError as error:

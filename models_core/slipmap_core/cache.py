@@ -45,9 +45,9 @@ class Cache:
 
 
 @contextmanager
-def open_cache() -> Iterator[Cache]:
-    """Hold the cache for one run, and trim it to `SLIPMAP_CACHE_GB` afterwards."""
-    root, limit = _root(), _limit_bytes()
+def open_cache(limit_bytes: float | None = None) -> Iterator[Cache]:
+    """Hold the cache for one run, and trim it afterwards: by default, to `SLIPMAP_CACHE_GB`."""
+    root, limit = _root(), _limit_bytes() if limit_bytes is None else limit_bytes
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
     for folder in ("entries", "runs"):
         (root / folder).mkdir(exist_ok=True)

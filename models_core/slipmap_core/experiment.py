@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from slipmap_core.factors.prepare import free_name
 from slipmap_core.findings import Findings, examine
 from slipmap_core.ground import workspace
 from slipmap_core.library import LOCAL_FILES, Library
@@ -17,6 +18,7 @@ from slipmap_core.progress import Progress, Tick, part, silent, stage
 from slipmap_core.provenance import LayerRecord, Provenance, StoredModel
 from slipmap_core.publishing import publishing
 from slipmap_core.report.page import write_report
+from slipmap_core.report.verdict import judge
 from slipmap_core.scores import Scores
 from slipmap_core.spec import ExperimentSpec
 from slipmap_core.spreadsheet import write_csv
@@ -37,6 +39,7 @@ def run_experiment(
 
         progress("writing the report", 0.95)
         scores = findings.scores(maps)
+        scores = scores.judged(*judge(scores))
         record = Provenance(
             spec=study.spec,
             layers=LayerRecord.of(sources.layers),
@@ -110,7 +113,9 @@ def _write_samples(study: Study, findings: Findings, folder: Path) -> None:
         x, y = study.table.x, study.table.y
     columns = {"x": x, "y": y, "label": samples.landslide[rows], "fold": headline.numbers[rows]}
     for variable, values in zip(samples.variables, samples.take(rows), strict=True):
-        columns[variable.name] = variable.raw(values)
+        columns[free_name(variable.name, {name.casefold() for name in columns})] = variable.raw(
+            values
+        )
     columns |= {f"score_{name}": scores[rows] for name, scores in headline.scores.items()}
     write_csv(folder / "samples.csv", columns)
 

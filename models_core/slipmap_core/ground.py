@@ -8,6 +8,7 @@ from operator import or_
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from slipmap_core.cache import Cache, open_cache
@@ -24,6 +25,8 @@ from slipmap_core.spec import ExperimentSpec, FactorSpec
 from slipmap_core.variables import Variable
 
 Spec = TypeVar("Spec", bound=FactorSpec)
+
+_SIZED_CELLS = 2003
 
 
 @dataclass(frozen=True)
@@ -59,16 +62,20 @@ class Ground:
         """Describe each factor, with the ground that it costs the map."""
         stack = self.stack
         covered = self.boundary or reduce(or_, (one.area for one in stack.surfaces.values()))
+        ranks = np.linspace(0, self.mapped.count - 1, min(self.mapped.count, _SIZED_CELLS))
+        sample = np.abs(stack.at(self.mapped.select(ranks.astype(np.int64))), dtype=np.float64)
         return tuple(
             FactorSummary(
                 name=variable.name,
                 scale=variable.scale,
                 unit=variable.unit,
                 notes=stack.notes[variable.name],
-                missing_km2=(covered - stack.surfaces[variable.name].area).count
-                * stack.grid.cell_km2,
+                missing_km2=(covered - surface.area).count * stack.grid.cell_km2,
+                magnitude=sizes.mean() if variable.scale == "continuous" and len(sizes) else None,
             )
-            for variable in stack.variables
+            for variable, surface, sizes in zip(
+                stack.variables, stack.surfaces.values(), sample, strict=True
+            )
         )
 
 

@@ -1,22 +1,28 @@
 """Make a spec from a file's text and a few options, as the CLI and the upload form both do."""
 
 import json
+import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePath
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from slipmap_core.analyses.analysis import Analysis
 from slipmap_core.analyses.kinds import AnyAnalysis
 from slipmap_core.errors import InputError
+from slipmap_core.inputs.reference import LayerReference, referenced_layers, rewrite_references
 from slipmap_core.spec import ExperimentSpec
 
-Spec = TypeVar("Spec", bound=BaseModel)
+Spec = TypeVar("Spec")
 
 ROLES = ("dem", "inventory", "boundary", "table")
 FACTOR_OPTIONS = {"factors": "raster", "categorical": "categorical", "distance_to": "distance"}
 """The options that list layers, and the kind of factor that each makes of them."""
+_OVERRIDE = re.compile(
+    r"(?P<file>.+?)\.(?P<key>crs|nodata|unit|band|sublayer|columns\.(?:x|y|label|value|type|date))"
+)
 
 
 def parse_spec(text: str | bytes) -> dict[str, Any]:
@@ -44,12 +50,17 @@ def merged(base: Mapping[str, Any] | None, **options: Any) -> dict[str, Any]:
     added = [
         layer if isinstance(layer, Mapping) and "kind" in layer else {"kind": kind, "layer": layer}
         for option, kind in FACTOR_OPTIONS.items()
-        for layer in options.pop(option, None) or ()
+        for layer in listed(options.pop(option, None))
     ]
     spec = {**(base or {}), **{key: value for key, value in options.items() if _given(value)}}
-    if added and isinstance(listed := spec.get("factors", []), list | tuple):
-        spec["factors"] = [*listed, *added]
+    if added and isinstance(earlier := spec.get("factors", []), list | tuple):
+        spec["factors"] = [*earlier, *added]
     return spec
+
+
+def listed(layers: Any) -> Sequence[Any]:
+    """Let one layer stand for a list of one."""
+    return layers if isinstance(layers, list | tuple) else [layers] if layers else []
 
 
 def with_setting(spec: Mapping[str, Any], path: str, text: str) -> dict[str, Any]:
@@ -61,6 +72,30 @@ def with_setting(spec: Mapping[str, Any], path: str, text: str) -> dict[str, Any
     for key in reversed(path.split(".")):
         value = {key: value}
     return _overlaid(spec, value)
+
+
+def with_override(spec: Spec, path: str, text: str) -> Spec:
+    """Change how one file is read wherever a spec uses it, as in `scarps.sdat.crs`."""
+    found = _OVERRIDE.fullmatch(path)
+    names = {PurePath(layer).name for layer in referenced_layers(spec)}
+    if not found or found["file"] not in names:
+        raise InputError(
+            f"'{path}' is no setting of a file; the files are {', '.join(sorted(names))}"
+        )
+
+    def change(reference: LayerReference) -> LayerReference:
+        if PurePath(reference.layer).name != found["file"]:
+            return reference
+        given = with_setting(reference.model_dump(exclude_defaults=True), found["key"], text)
+        return validated(LayerReference, given)
+
+    return rewrite_references(spec, change)
+
+
+def is_override(path: str) -> bool:
+    """Tell a setting of a file from one of the spec, such as `dem.unit` or `grid.crs`."""
+    found = _OVERRIDE.fullmatch(path)
+    return found is not None and found["file"] not in (*ROLES, "grid", "validation.inventory")
 
 
 def analysis_from(given: Mapping[str, Any]) -> Analysis:

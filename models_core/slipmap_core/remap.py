@@ -5,28 +5,34 @@ from pathlib import Path
 
 import numpy as np
 
+from slipmap_core.errors import InputError
 from slipmap_core.evaluation.auc import Placements
-from slipmap_core.evaluation.cautions import about_applicability
+from slipmap_core.evaluation.cautions import about_applicability, about_map
 from slipmap_core.factors.layout import choose_grid
 from slipmap_core.grid import Grid
 from slipmap_core.ground import Workspace, lay_ground, workspace
-from slipmap_core.inputs.reference import LayerReference, all_references
+from slipmap_core.inputs.reference import all_references
 from slipmap_core.inputs.sample_table import read_sample_table
 from slipmap_core.inputs.sources import Sources
 from slipmap_core.library import LOCAL_FILES, Library
 from slipmap_core.mapping.classes import GivenClasses, classify
 from slipmap_core.mapping.export import write_hillshade
+from slipmap_core.mapping.names import distinct
 from slipmap_core.mapping.picture import write_preview
 from slipmap_core.mapping.scoring import write_map
+from slipmap_core.mapping.zones import whole_numbers
 from slipmap_core.progress import Progress, silent, stage
 from slipmap_core.provenance import LayerRecord, Provenance
 from slipmap_core.publishing import publishing
 from slipmap_core.report.page import write_map_report
+from slipmap_core.report.verdict import judge_map
 from slipmap_core.scores import MapScores
 from slipmap_core.spec import ExperimentSpec, MapSpec
 from slipmap_core.spreadsheet import write_csv
 from slipmap_core.stored import Stored
 from slipmap_core.survey import read_inventories, survey_ground
+
+_MUCH_COARSER = 1.5
 
 
 def run_map(
@@ -37,10 +43,12 @@ def run_map(
         progress("reading layers", 0)
         stored = Stored.load(spec.experiment, space, spec.model)
         stored.record.check(spec)
+        spec = _with_crs(spec, space)
         if spec.table:
-            scores, record = _score_table(stored, spec.table, space, draft)
+            scores, record = _score_table(stored, spec, space, draft)
         else:
             scores, record = _map(stored, spec, space, draft, progress)
+        scores = scores.judged(*judge_map(scores, record))
         # With its own copy of the model, a map can be explained without its experiment.
         stored.copy_to(draft, space)
         scores.save(draft)
@@ -50,18 +58,33 @@ def run_map(
     return scores
 
 
+def _with_crs(spec: MapSpec, space: Workspace) -> MapSpec:
+    """Give the request's CRS to its own files that state none, and not to the experiment's."""
+    sources = space.sources(spec, None)
+
+    def placed(reference: LayerReference) -> LayerReference:
+        is_placed = reference.crs or sources.layer(reference).info.crs
+        return reference if is_placed else reference.model_copy(update={"crs": spec.crs})
+
+    return rewrite_references(spec, placed)
+
+
 def _map(
     stored: Stored, request: MapSpec, space: Workspace, folder: Path, progress: Progress
 ) -> tuple[MapScores, Provenance]:
     record, spec = stored.record, stored.record.replacing(request.replace)
     assert record.grid
-    sources = space.sources(spec, spec.crs)
-    grid = _grid(record.grid, spec, sources)
+    grid = _grid(record, spec, space.sources((spec.dem, spec.factors), spec.crs))
+    # Another valley has no use for this one's landslides and boundary.
+    moved = () if grid.overlaps(record.grid) else ("inventory", "boundary")
+    left = [role for role in moved if getattr(spec, role) == getattr(record.spec, role)]
+    here = spec.model_copy(update={**dict.fromkeys(left), "validation": None} if left else {})
+    sources = space.sources(here, spec.crs)
     tick = stage(progress, "preparing factors", 0.05, 0.4)
-    ground = lay_ground(spec, sources, space.cache, grid, tick, record.variables)
+    ground = lay_ground(here, sources, space.cache, grid, tick, record.variables)
     surveyed, landslides = ground.mapped, np.empty(0, np.int64)
-    if grid.overlaps(record.grid) or spec.inventory != record.spec.inventory:
-        survey = survey_ground(spec, read_inventories(spec, sources, grid), ground)
+    if here.inventory:
+        survey = survey_ground(here, read_inventories(here, sources, grid), ground)
         surveyed, landslides = survey.area, survey.cells
         survey.write(folder)
     summary = write_map(
@@ -78,26 +101,38 @@ def _map(
     )
     write_hillshade(ground.stack, folder / "hillshade.tif")
     write_preview(folder, *grid.centres(landslides), stored.name)
+    factors = ground.factors()
     warnings = (
-        *about_applicability(summary.outside_applicability),
+        *about_map(summary, factors),
         *ground.stack.warnings,
         *_about_layers(record, spec, request, sources),
     )
-    scores = MapScores(mapped=stored.name, auc=stored.auc, map=summary, warnings=warnings)
+    scores = MapScores(
+        mapped=stored.name, auc=stored.auc, map=summary, factors=factors, warnings=warnings
+    )
+    if "boundary" in left:
+        spec = spec.model_copy(update={"boundary": None})
     return scores, _record(stored, spec, sources, grid)
 
 
-def _grid(trained_on: Grid, spec: ExperimentSpec, sources: Sources) -> Grid:
+def _grid(record: Provenance, spec: ExperimentSpec, sources: Sources) -> Grid:
     """Keep the experiment's grid, unless the DEM or the whole area has moved.
 
     Cells keep their size even then, because slope and curvature change with it.
     """
-    grid = choose_grid(spec.grid, spec.dem, spec.factors, sources)
-    if not spec.dem and grid.overlaps(trained_on):
-        return trained_on
-    if np.isclose(grid.cell_km2, trained_on.cell_km2, rtol=1e-3, atol=0):
+    assert record.grid
+    grid, size = choose_grid(spec.grid, spec.dem, spec.factors, sources), record.grid.cell_width_m
+    if not spec.dem and grid.overlaps(record.grid):
+        return record.grid
+    if spec.dem and grid.cell_width_m > _MUCH_COARSER * size:
+        raise InputError(
+            f"layer '{sources.layer(spec.dem).name}' has cells of {grid.cell_width_m:g} m, and the "
+            f"model learned from {size:g} m; coarser cells flatten every slope, so the map would "
+            "read too safe. Run a new experiment on this DEM"
+        )
+    if np.isclose(grid.cell_km2, record.grid.cell_km2, rtol=1e-3, atol=0):
         return grid
-    settings = spec.grid.model_copy(update={"cell_size_m": trained_on.cell_width_m})
+    settings = spec.grid.model_copy(update={"cell_size_m": size})
     return choose_grid(settings, spec.dem, spec.factors, sources)
 
 
@@ -117,24 +152,26 @@ def _about_layers(
 
 
 def _score_table(
-    stored: Stored, reference: LayerReference, space: Workspace, folder: Path
+    stored: Stored, request: MapSpec, space: Workspace, folder: Path
 ) -> tuple[MapScores, Provenance]:
-    """Write scored.csv, with a row for every record, in the file's order."""
+    """Write scored.csv: the user's table, with the results beside each row."""
+    reference = request.table
+    assert reference
     sources = space.sources(reference, stored.record.spec.crs)
     table = read_sample_table(sources, reference, variables=stored.record.variables)
     members = stored.trained.member_scores(table.values)
     scores = members.mean(axis=0)
     inside = stored.experience.applicability.inside(table.values)
     results = {
-        "x": table.x,
-        "y": table.y,
-        "label": table.label,
         "score": scores.clip(0, 1),
         "class": classify(scores, stored.breaks),
         "uncertainty": members.std(axis=0) if len(members) > 1 else None,
         "applicable": inside,
     }
-    columns = {"record": np.arange(1, len(table.reason) + 1)}
+    own = sources.table(reference).columns
+    columns = dict(
+        zip(distinct(own, [*results, "reason"]), map(whole_numbers, own.values()), strict=True)
+    )
     for name, values in results.items():
         if values is not None:
             columns[name] = np.full(len(table.reason), None)

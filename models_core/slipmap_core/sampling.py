@@ -7,12 +7,11 @@ from slipmap_core.errors import InputError
 from slipmap_core.evaluation.samples import Samples, require_enough
 from slipmap_core.factors.area import Area
 from slipmap_core.factors.stack import Stack
-from slipmap_core.grid import Grid
 from slipmap_core.inputs.sample_table import SampleTable
 from slipmap_core.models.training import MEMBERS
 from slipmap_core.seeds import generator
 from slipmap_core.spec import Absences
-from slipmap_core.survey import Survey, count_landslides
+from slipmap_core.survey import Survey, around, count_landslides
 
 AREA_CELLS = 100_000
 """Class breaks and class areas come from this many cells at most, which fixes them to 0.2%."""
@@ -72,22 +71,9 @@ def table_samples(table: SampleTable, account: str) -> Samples:
 def stable_ground(survey: Survey, settings: Absences) -> Area:
     """Return the surveyed cells that are clear of every landslide, used or not."""
     failed = np.concatenate([inventory.footprint for inventory in survey.inventories])
-    return survey.area - _around(failed, settings.buffer_cells, survey.area.grid)
+    return survey.area - around(failed, settings.buffer_cells, survey.area.grid)
 
 
 def pick_cells(area: Area, count: int, rng: np.random.Generator) -> Ints:
     """Return up to `count` distinct cells of an area, in random order."""
     return area.select(rng.choice(area.count, min(count, area.count), replace=False))
-
-
-def _around(cells: Ints, reach: int, grid: Grid) -> Area:
-    """Return the cells within `reach` rows and columns of any of these."""
-    area = Area.empty(grid)
-    rows, columns = np.divmod(cells, grid.columns)
-    for step in range(-reach, reach + 1):
-        shifted = (columns + step).clip(0, grid.columns - 1)
-        np.bitwise_or.at(area.bits, (rows, shifted // 8), (128 >> shifted % 8).astype(np.uint8))
-    for _ in range(reach):
-        area.bits[1:] |= area.bits[:-1]
-        area.bits[:-1] |= area.bits[1:]
-    return area

@@ -39,6 +39,7 @@ class FactorSummary(Record):
     unit: str
     notes: tuple[str, ...] = Field((), description="How it was read or made.")
     missing_km2: float | None = Field(None, description="Of the study area, where it has no value.")
+    magnitude: float | None = Field(None, description="A continuous factor's mean absolute value.")
 
 
 class Protocol(Record):
@@ -54,8 +55,21 @@ class Protocol(Record):
     leaked: bool = Field(description="Whether held-out landslides shaped the class weights.")
 
 
+class Verdict(Record):
+    """How far to trust the mapped model, as the report says it."""
+
+    grade: str = Field(description="good, fair or poor.")
+    headline: str
+    advice: str
+
+
 class _ScoresFile(Record):
     format_version: int = 1
+    verdict: Verdict | None = None
+
+    def judged(self, grade: str, headline: str, advice: str, *_evidence: object) -> Self:
+        verdict = Verdict(grade=grade, headline=headline, advice=advice)
+        return self.model_copy(update={"verdict": verdict})
 
     def save(self, folder: Path) -> None:
         (folder / "scores.json").write_bytes(self.model_dump_json().encode())
@@ -91,5 +105,6 @@ class MapScores(_ScoresFile):
     auc: float = Field(description="The model's held-out AUC in its experiment.")
     map: MapSummary | None = Field(description="None if a table was scored.")
     rows: int | None = Field(None, description="How many rows of a table got a score.")
+    factors: tuple[FactorSummary, ...] = ()
     table_auc: float | None = Field(None, description="On that table, if it has labels.")
     warnings: tuple[str, ...]

@@ -81,10 +81,10 @@ class ExperimentSpec(FactorSpec):
     table: Reference | None = Field(
         None, description="Factor values with a label, in place of all the layers above."
     )
-    columns: dict[Text, Scale | None] = Field(
+    columns: dict[Text, Scale | Literal["unused"]] = Field(
         {},
         max_length=MAX_FACTORS,
-        description="How to read columns of the table: a scale, or null to leave one out.",
+        description="How to read columns of the table: a scale, or `unused`.",
     )
     filter: InventoryFilter = Field(InventoryFilter(), description="Which landslides to use.")
     absences: Absences = Field(Absences(), description="Where stable ground is sampled.")
@@ -171,6 +171,7 @@ class MapSpec(Settings):
         "name, or the old layer's name, id or file name.",
     )
     table: Reference | None = Field(None, description="Score this table's rows, and map nothing.")
+    crs: Text | None = Field(None, description="The CRS of new files that state none.")
     compression: Compression = Field("deflate", description="ZSTD is quicker; old GIS lack it.")
 
     def runs(self) -> list[str]:

@@ -9,6 +9,7 @@ from slipmap_core.evaluation.folds import RandomFolds, SpatialFolds, Split, Vali
 from slipmap_core.evaluation.samples import Samples
 from slipmap_core.factors.layout import choose_grid
 from slipmap_core.ground import Ground, Workspace, lay_ground, with_named_factors
+from slipmap_core.inputs.reference import LayerReference, all_references
 from slipmap_core.inputs.sample_table import SampleTable, read_sample_table
 from slipmap_core.inputs.sources import Sources
 from slipmap_core.models.kinds import model_named
@@ -46,6 +47,7 @@ def open_study(spec: ExperimentSpec, sources: Sources, space: Workspace, tick: T
     spec = with_named_factors(spec, sources)
     # What is quick to check comes before the factors, which may take minutes.
     _models(spec, [factor.name or "" for factor in spec.factors])
+    _refuse_inventory_as_factor(spec, sources)
     grid = choose_grid(spec.grid, spec.dem, spec.factors, sources)
     inventories = read_inventories(spec, sources, grid)
     ground = lay_ground(spec, sources, space.cache, grid, tick)
@@ -57,13 +59,30 @@ def open_study(spec: ExperimentSpec, sources: Sources, space: Workspace, tick: T
     return Study(spec, samples, landslides, ground.factors(), warnings, ground, survey)
 
 
+def _refuse_inventory_as_factor(spec: ExperimentSpec, sources: Sources) -> None:
+    def content(reference: LayerReference) -> tuple[object, ...]:
+        info = sources.layer(reference).info
+        is_single = len(info.bands) + len(info.sublayers) == 1
+        return (info.sha256,) if is_single else (info.sha256, reference.band, reference.sublayer)
+
+    assert spec.inventory
+    landslides = content(spec.inventory)
+    for factor in spec.factors:
+        # In a file of several layers, two references that choose none may still get their own.
+        if landslides[1:] != (None, None) and landslides in map(content, all_references(factor)):
+            raise InputError(
+                f"the factor '{factor.name}' is made from the inventory itself, so every model "
+                "would be given the answer; remove it"
+            )
+
+
 def _from_table(spec: ExperimentSpec, sources: Sources) -> Study:
     assert spec.table
     table = read_sample_table(
         sources,
         spec.table,
-        scales={name: scale for name, scale in spec.columns.items() if scale},
-        without=[name for name, scale in spec.columns.items() if not scale],
+        scales={name: scale for name, scale in spec.columns.items() if scale != "unused"},
+        without=[name for name, scale in spec.columns.items() if scale == "unused"],
     )
     dropped = table.reason[table.reason != ""].tolist()
     samples = table_samples(table, f"{len(table.reason):,} rows read, {len(dropped):,} left out")
@@ -109,6 +128,8 @@ def _about_survey(spec: ExperimentSpec, survey: Survey, ground: Ground) -> Itera
     inventory = survey.inventory
     for one in survey.inventories:
         yield from one.warnings
+    if survey.independent and not survey.independent.used.all():
+        yield f"Not all of the independent inventory is tested ({count_landslides(survey.independent)})."
     if not ground.boundary:
         yield (
             f"There is no boundary, so ground {survey.description} is taken as surveyed, and as "

@@ -1,6 +1,5 @@
 """Which landslides count, and which ground was searched for them."""
 
-import datetime
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,11 +11,14 @@ from slipmap_core.evaluation.folds import ByDate, Independent
 from slipmap_core.factors.area import Area
 from slipmap_core.grid import Grid
 from slipmap_core.ground import Ground
-from slipmap_core.inputs.inventory import Inventory, InventoryFilter
+from slipmap_core.inputs.inventory import Inventory
 from slipmap_core.inputs.sources import Sources
 from slipmap_core.scores import Landslides
 from slipmap_core.spec import ExperimentSpec
 from slipmap_core.spreadsheet import write_csv
+
+BESIDE_TRAINING = "on or beside a training landslide"
+"""It may well be the same one, mapped again, and would flatter the model that it tests."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Survey:
 
     def write(self, folder: Path) -> None:
         for inventory, name in zip(self.inventories, ("", "test_"), strict=False):
-            write_inventory(inventory, folder / f"{name}inventory.csv")
+            _write_inventory(inventory, folder / f"{name}inventory.csv")
 
 
 def read_inventories(spec: ExperimentSpec, sources: Sources, grid: Grid) -> list[Inventory]:
@@ -45,23 +47,27 @@ def read_inventories(spec: ExperimentSpec, sources: Sources, grid: Grid) -> list
     assert spec.inventory
     inventories = [sources.inventory(spec.inventory, grid, spec.filter)]
     if isinstance(spec.validation, Independent):
-        inventories.append(sources.inventory(spec.validation.inventory, grid, InventoryFilter()))
+        undated = spec.filter.model_copy(update={"since": None, "until": None})
+        kept = spec.validation.filter or undated
+        inventories.append(sources.inventory(spec.validation.inventory, grid, kept))
     return inventories
 
 
 def survey_ground(spec: ExperimentSpec, inventories: list[Inventory], ground: Ground) -> Survey:
     """Drop the landslides that cannot be used, each with its reason, and bound the survey."""
     inventory, *others = (_on_ground(one, ground) for one in inventories)
-    independent, later = None, np.empty(0, np.int64)
+    grid, independent, later = ground.stack.grid, None, np.empty(0, np.int64)
     if others:
-        repeated = np.isin(others[0].cell, inventory.footprint)
-        independent = others[0].drop(repeated, "on a landslide of the training inventory")
+        repeated = around(inventory.footprint, 1, grid).at(others[0].cell)
+        independent = others[0].drop(repeated, BESIDE_TRAINING)
         later = independent.cells
     elif isinstance(spec.validation, ByDate):
         day = spec.validation.test_from
-        before = inventory.during(until=day - datetime.timedelta(days=1))
+        before = inventory.during(until=spec.validation.train_until)
         after = inventory.during(since=day)
         inventory = inventory.drop(before == after, f"not dated before or after {day}")
+        repeated = around(inventory.cell[inventory.used & before], 1, grid).at(inventory.cell)
+        inventory = inventory.drop(after & repeated, BESIDE_TRAINING)
         later = inventory.cell[inventory.used & after]
     cells = np.union1d(inventory.cells, later)
     area, description = _surveyed(spec, inventories, ground)
@@ -73,9 +79,22 @@ def count_landslides(inventory: Inventory) -> Landslides:
     return Landslides.count(inventory.reason[~inventory.is_absence].tolist())
 
 
-def write_inventory(inventory: Inventory, path: Path, **more: np.ndarray) -> None:
+def _write_inventory(inventory: Inventory, path: Path) -> None:
     columns = {name: getattr(inventory, name) for name in ("record", "x", "y", "date", "type")}
-    write_csv(path, {**columns, "used": inventory.used, "reason": inventory.reason, **more})
+    write_csv(path, {**columns, "used": inventory.used, "reason": inventory.reason})
+
+
+def around(cells: Ints, reach: int, grid: Grid) -> Area:
+    """Return the cells within `reach` rows and columns of any of these."""
+    area = Area.empty(grid)
+    rows, columns = np.divmod(cells, grid.columns)
+    for step in range(-reach, reach + 1):
+        shifted = (columns + step).clip(0, grid.columns - 1)
+        np.bitwise_or.at(area.bits, (rows, shifted // 8), (128 >> shifted % 8).astype(np.uint8))
+    for _ in range(reach):
+        area.bits[1:] |= area.bits[:-1]
+        area.bits[:-1] |= area.bits[1:]
+    return area
 
 
 def _on_ground(inventory: Inventory, ground: Ground) -> Inventory:

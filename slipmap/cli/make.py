@@ -1,12 +1,23 @@
 """The commands that make maps and factors."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
 from slipmap.cli import results
-from slipmap.cli.options import execute, factor_options, out_option, where_options
+from slipmap.cli.options import (
+    crs_option,
+    execute,
+    factor_options,
+    out_option,
+    set_option,
+    where_options,
+)
+
+Spec = TypeVar("Spec")
 
 
 @click.command()
@@ -25,6 +36,7 @@ from slipmap.cli.options import execute, factor_options, out_option, where_optio
 @where_options
 def run(
     spec_file: Path | None,
+    settings: tuple[str, ...],
     label: str | None,
     dry_run: bool,
     out: Path | None,
@@ -36,14 +48,14 @@ def run(
 
     Options add to the spec file, or stand in for one.
     """
-    from slipmap.local import beside
+    from slipmap.local import beside, gather
     from slipmap_core.analyses.check import Check
     from slipmap_core.options import spec_from_options
 
     if not out and not dry_run:
         raise click.UsageError("give a folder for the results with --out")
-    given = _given(spec_file, **options)
-    spec = beside(spec_file, spec_from_options(given, label=label))
+    check = partial(spec_from_options, label=label)
+    spec = beside(spec_file, _spec(check, gather(spec_file, **options), settings))
     if not dry_run:
         execute(spec, results.show_scores, out, server, as_json)
     elif execute(Check(experiment=spec), results.show_check, None, server, as_json)["problems"]:
@@ -60,10 +72,17 @@ def run(
     help="A new file for dem, boundary, a factor, or one of the experiment's files.",
 )
 @click.option("--table", metavar="FILE", help="Score this table's rows, and map nothing.")
+@crs_option
+@set_option
 @out_option(required=True)
 @where_options
 def map_(
-    replace: tuple[str, ...], out: Path, server: str | None, as_json: bool, **settings: Any
+    replace: tuple[str, ...],
+    settings: tuple[str, ...],
+    out: Path,
+    server: str | None,
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Apply a trained model again, to the same or newer layers.
 
@@ -72,7 +91,8 @@ def map_(
     from slipmap_core.options import validated
     from slipmap_core.spec import MapSpec
 
-    spec = validated(MapSpec, settings | {"replace": dict(_pairs("--replace", replace))})
+    given = options | {"replace": dict(_pairs("--replace", replace))}
+    spec = _spec(partial(validated, MapSpec), given, settings)
     execute(spec, results.show_map, out, server, as_json)
 
 
@@ -81,28 +101,42 @@ def map_(
 @out_option(required=True)
 @where_options
 def factors(
-    spec_file: Path | None, out: Path, server: str | None, as_json: bool, **options: Any
+    spec_file: Path | None,
+    settings: tuple[str, ...],
+    out: Path,
+    server: str | None,
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Write each factor as a GeoTIFF on one grid."""
-    from slipmap.local import beside
+    from slipmap.local import beside, gather
     from slipmap_core.analyses.factors import WriteFactors
     from slipmap_core.options import validated
 
     # An experiment's own spec file will do: its other settings have no bearing on the factors.
-    spec = _given(spec_file, **options)
+    spec = gather(spec_file, **options)
     own = {key: value for key, value in spec.items() if key not in _experiment_only()}
     execute(
-        beside(spec_file, validated(WriteFactors, own)), results.show_factors, out, server, as_json
+        beside(spec_file, _spec(partial(validated, WriteFactors), own, settings)),
+        results.show_factors,
+        out,
+        server,
+        as_json,
     )
 
 
-def _given(spec_file: Path | None, settings: tuple[str, ...], **options: Any) -> dict[str, Any]:
-    from slipmap.local import gather
-    from slipmap_core.options import with_setting
+def _spec(
+    check: Callable[[dict[str, Any]], Spec], given: dict[str, Any], settings: tuple[str, ...]
+) -> Spec:
+    """Apply each `--set`: the spec's own before it is checked, and those of its files after."""
+    from slipmap_core.options import is_override, with_override, with_setting
 
-    spec = gather(spec_file, **options)
-    for key, text in _pairs("--set", settings):
-        spec = with_setting(spec, key, text)
+    pairs = _pairs("--set", settings)
+    for key, text in pairs:
+        given = given if is_override(key) else with_setting(given, key, text)
+    spec = check(given)
+    for key, text in pairs:
+        spec = with_override(spec, key, text) if is_override(key) else spec
     return spec
 
 

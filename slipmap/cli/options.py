@@ -51,6 +51,13 @@ def out_option(*, required: bool) -> Decorator:
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the answer as JSON.")
 crs_option = click.option("--crs", help="The CRS of files that state none, as in EPSG:32717.")
+set_option = click.option(
+    "--set",
+    "settings",
+    metavar="KEY=VALUE",
+    multiple=True,
+    help="Any setting of a spec or of a file, as in grid.cell_size_m=20 or faults.shp.crs=EPSG:4326.",
+)
 where_options = together(
     click.option("--server", metavar="URL", help="Work on this server, not on this machine."),
     json_option,
@@ -68,13 +75,7 @@ factor_options = together(
     ),
     click.option("--distance-to", metavar="FILE", multiple=True, help="Faults, rivers or roads."),
     crs_option,
-    click.option(
-        "--set",
-        "settings",
-        metavar="KEY=VALUE",
-        multiple=True,
-        help="Any setting of a spec, as in dem.unit=ft or grid.cell_size_m=20.",
-    ),
+    set_option,
 )
 
 

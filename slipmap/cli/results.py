@@ -38,13 +38,18 @@ def show_scores(scores: Json) -> None:
     )
     if summary := scores["maps"].get(scores["mapped"]):
         _show_classes(scores["mapped"], summary)
+    say(scores["verdict"]["headline"], "bold")
 
 
 def show_map(scores: Json) -> None:
     if scores["map"]:
         _show_classes(scores["mapped"], scores["map"])
     else:
-        auc = "" if scores["table_auc"] is None else f", with an AUC of {scores['table_auc']:.3f}"
+        auc = (
+            ""
+            if scores["table_auc"] is None
+            else f", with an AUC of {scores['table_auc']:.3f} (a test only if they are new)"
+        )
         say(f"{scores['mapped']} scored {scores['rows']:,} rows into scored.csv{auc}")
 
 
@@ -160,9 +165,12 @@ def _used(landslides: Json) -> str:
 
 
 def _grid(grid: Json) -> str:
-    crs = grid["crs"] if len(grid["crs"]) < 20 else "a custom CRS"
+    from slipmap_core.grid import Grid
+    from slipmap_core.inputs.crs import whereabouts
+
+    place = whereabouts(Grid(**grid).bounds, grid["crs"])
     return (
-        f"Grid: {grid['rows']:,} x {grid['columns']:,} cells of {grid['cell_width_m']:g} m in {crs}"
+        f"Grid: {grid['rows']:,} x {grid['columns']:,} cells of {grid['cell_width_m']:g} m, {place}"
     )
 
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.runs.files import rewritten
+from tests.runs.files import pixels, rewritten
 
 pytestmark = pytest.mark.xdist_group("interfaces")
 
@@ -62,6 +62,16 @@ def test_each_question_about_a_map_is_answered(cli, results, small, tmp_path):
 def test_factors_are_written_one_to_a_file(cli, small, tmp_path):
     cli("factors", "--dem", small.dem, "--distance-to", small.faults, "--out", tmp_path)
     assert {file.stem for file in tmp_path.glob("*.tif")} == DEM_FACTORS | {"distance_to_faults"}
+
+
+def test_one_files_reading_is_overridden_by_its_name(cli, small, tmp_path):
+    factors = ["factors", "--dem", small.dem, "--factor", small.rainfall, "--out", tmp_path]
+    assert (
+        "does not overlap" in cli(*factors, "--set", "rainfall.tif.crs=EPSG:32610", code=2).stderr
+    )
+    assert "rainfall.tif" in cli(*factors, "--set", "snow.tif.nodata=0", code=2).stderr
+    cli(*factors, "--set", "dem.tif.unit=ft")
+    assert pixels(tmp_path / "elevation.tif") == pytest.approx(pixels(small.dem) * 0.3048)
 
 
 def test_a_file_is_inspected(cli, small):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import shapely
 from pyproj import Transformer
+from scipy.ndimage import binary_dilation
 from sklearn.metrics import roc_auc_score
 
 from slipmap import InputError
@@ -52,12 +53,16 @@ def test_a_map_is_validated_only_on_landslides_that_it_has_not_seen(
     trained, valley, landslides, tmp_path
 ):
     law = np.where(pixels(trained.file("classes.tif")) > 0, pixels(valley.law), 0).ravel()
-    law[valley.grid.cells_at(landslides["x"], landslides["y"])] = 0
+    known = np.isin(np.arange(law.size), valley.grid.cells_at(landslides["x"], landslides["y"]))
+    law[binary_dilation(known.reshape(valley.grid.shape), np.ones((3, 3))).ravel()] = 0
     cells = np.random.default_rng(0).choice(law.size, 150, replace=False, p=law / law.sum())
     x, y = valley.grid.centres(cells)
     both = write_points(tmp_path / "all.csv", x=[*landslides["x"], *x], y=[*landslides["y"], *y])
     answer = trained.analyse("validate", inventory=both)
-    assert (answer.landslides.used, answer.landslides.dropped) == (150, {"used in training": 300})
+    assert (answer.landslides.used, answer.landslides.dropped) == (
+        150,
+        {"on or beside a training landslide": 300},
+    )
 
     scores = pixels(trained.file("susceptibility.tif")).ravel()
     area = scores[np.isfinite(scores)]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.ndimage import distance_transform_edt, gaussian_filter
 
+import slipmap
 from slipmap import InputError
 from slipmap_core.models.kinds import model_names
 from tests.runs.files import auc_from_samples, columns, pixels, rewritten, write_points
@@ -84,15 +85,20 @@ def test_a_factor_that_gives_the_answer_away_draws_warnings(run, trained, valley
         assert expected in warnings
 
 
+def apart(records, tested, trained):
+    """Keep the tested records that lie more than one 20 m cell from every trained one."""
+    points = np.c_[records["x"], records["y"]]
+    return tested & (np.abs(points[:, None] - points[trained]).max(axis=2).min(axis=1) > 30)
+
+
 def test_a_split_by_date_tests_on_the_later_landslides_alone(run, trained):
     records = columns(trained.file("inventory.csv"))
     day = sorted(records["date"])[200]
     result = run(validation={"kind": "date", "test_from": day})
     samples = columns(result.file("samples.csv"))
     tested = (samples["fold"] == 1) & (samples["label"] == 1)
-    assert sorted(samples["x"][tested]) == pytest.approx(
-        sorted(records["x"][records["date"] >= day]), abs=10
-    )
+    later = apart(records, records["date"] >= day, records["date"] < day)
+    assert sorted(samples["x"][tested]) == pytest.approx(sorted(records["x"][later]), abs=10)
     assert np.isnan(samples["score_logistic"][samples["fold"] == 0]).all()
     assert auc_from_samples(samples, "logistic") == pytest.approx(result.scores.model().auc)
 
@@ -104,13 +110,40 @@ def test_an_independent_inventory_loses_the_landslides_that_were_trained_on(run,
         for name, rows in (("old", slice(200)), ("new", slice(150, None)))
     )
     result = run(inventory=old, validation={"kind": "independent", "inventory": new})
-    assert result.scores.protocol.tested_landslides == 100
-    assert columns(result.file("test_inventory.csv"))["used"].tolist() == [0] * 50 + [1] * 100
+    used = apart(records, np.arange(300) >= 150, np.arange(300) < 200)[150:]
+    assert 70 < used.sum() == result.scores.protocol.tested_landslides
+    assert columns(result.file("test_inventory.csv"))["used"].tolist() == used.tolist()
+
+
+def test_the_same_landslides_mapped_again_are_no_independent_test(run, trained, tmp_path):
+    records = columns(trained.file("inventory.csv"))
+    again = write_points(tmp_path / "again.csv", x=records["x"] + 20, y=records["y"])
+    with pytest.raises(InputError, match="only 0 landslides are left to test on"):
+        run(validation={"kind": "independent", "inventory": again})
+
+
+def test_the_inventory_cannot_be_a_factor(run, valley):
+    with pytest.raises(InputError, match="made from the inventory itself"):
+        run(distance_to=valley.inventory)
+
+
+@pytest.mark.parametrize("validation", ["random", "split"])
+def test_copied_rows_of_a_table_do_not_test_each_other(tmp_path, validation):
+    noise = np.tile(np.random.default_rng(0).normal(size=(3, 400)), 4)
+    table = write_points(
+        tmp_path / "copies.csv", label=noise[0], a=noise[1], b=noise[2], slid=[0, 1] * 800
+    )
+    options = {"table": table, "label": "slid", "models": ["forest"], "validation": validation}
+    result = slipmap.run(**options, out=tmp_path / "out")
+    assert result.scores.model().auc == pytest.approx(0.5, abs=0.1)
+    samples = columns(result.file("samples.csv"))
+    assert samples["label"].tolist() == [0, 1] * 800
+    assert samples["factor_label"] == pytest.approx(noise[0])
 
 
 def test_a_date_that_leaves_nothing_to_test_is_refused(run):
     with pytest.raises(InputError, match="only 0 landslides are left to test on"):
-        run(validation={"kind": "date", "test_from": "2999-01-01"})
+        run(validation={"kind": "date", "test_from": 2999})
 
 
 def test_repeats_cut_new_folds_and_leave_the_headline_and_the_map_alone(run):

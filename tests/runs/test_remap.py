@@ -46,13 +46,28 @@ def test_rainfall_in_the_wrong_unit_leaves_applicability(trained, valley, tmp_pa
 
 
 def test_a_model_maps_another_valley_at_its_own_cell_size(run, tmp_path):
-    source = run(factors=[], categorical=[], boundary=None)
+    source = run(factors=["slope", "twi"], categorical=[])
     other = generate(tmp_path, rows=160, columns=120, seed=5, cell_size_m=10)
     with rasterio.open(other.dem, "r+") as dem:
         dem.transform = rasterio.Affine(10, 0, 520_000, 0, -10, 5_100_000)
     result = source.remap(replace={"dem": other.dem}, out=tmp_path / "other")
     with rasterio.open(result.file("classes.tif")) as classes:
         assert (classes.shape, classes.res, classes.bounds.left) == ((80, 60), (20, 20), 520_000)
+    assert result.explain(520_500, 5_099_500).class_value
+
+
+def test_a_much_coarser_dem_is_refused(trained, tmp_path):
+    coarse = generate(tmp_path, rows=70, columns=70, landslides=30, cell_size_m=60)
+    with pytest.raises(InputError, match="cells of 60 m, and the model learned from 20 m"):
+        trained.remap(replace={"dem": coarse.dem}, out=tmp_path / "out")
+
+
+def test_a_new_layer_that_covers_less_ground_says_so(trained, valley, tmp_path):
+    north = np.arange(valley.grid.rows)[:, None] < 100
+    half = rewritten(valley.rainfall, tmp_path / "half.tif", lambda r: np.where(north, r, np.nan))
+    scores = trained.remap(replace={"rainfall": half}, out=tmp_path / "out").scores
+    lost = trained.scores.maps["gam"].mapped_km2 - scores.map.mapped_km2
+    assert f"rainfall has no value on {lost:.1f} km2" in " ".join(scores.warnings)
 
 
 def test_a_file_edited_since_the_experiment_is_noticed(run, valley, tmp_path):
@@ -97,3 +112,4 @@ def test_a_model_of_layers_scores_a_table_as_it_scores_the_map(trained, tmp_path
     expected[3] = np.nan
     np.testing.assert_allclose(scored["score"], expected, atol=1e-4)
     assert "slope" in scored["reason"][3]
+    assert scored["x"] == pytest.approx(samples["x"])

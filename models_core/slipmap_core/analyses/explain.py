@@ -64,21 +64,21 @@ class Explain(Analysis):
 
     def answer(self, space: Workspace, folder: Path, tick: Tick) -> ExplainAnswer:
         stored = Stored.load(self.map, space, self.model)
-        record, grid = stored.record, stored.record.grid
+        record, spec, grid = stored.record, stored.record.spec, stored.record.grid
         if not grid:
             raise InputError(f"'{self.map}' was made from a table, and has no map to point at")
         cells = self._cells(grid)
-        sources = space.sources(record.spec, record.spec.crs)
+        sources = space.sources((spec.dem, spec.factors, spec.boundary), spec.crs)
         if changed := record.changed(sources.layers):
             raise InputError(f"'{changed[0]}' has changed since this map was made; map it again")
-        ground = lay_ground(record.spec, sources, space.cache, grid, tick, record.variables)
+        ground = lay_ground(spec, sources, space.cache, grid, tick, record.variables)
         for point, mapped in zip(self.points, ground.mapped.at(cells), strict=True):
             if not mapped:
                 raise InputError(
                     f"the point {point} has no score: it is outside the boundary, or a factor has "
                     "no value there; choose a point on the map"
                 )
-        ranks = generator(record.spec.seed, "explain").choice(ground.mapped.count, _GROUND_CELLS)
+        ranks = generator(spec.seed, "explain").choice(ground.mapped.count, _GROUND_CELLS)
         typical = ground.stack.at(ground.mapped.select(ranks))
         return ExplainAnswer(
             model=stored.name,

@@ -28,7 +28,13 @@ from slipmap_core.seeds import generator
 from slipmap_core.settings import Record
 from slipmap_core.spec import Absences, ExperimentSpec
 from slipmap_core.stored import Stored
-from slipmap_core.survey import count_landslides, read_inventories, survey_ground
+from slipmap_core.survey import (
+    BESIDE_TRAINING,
+    around,
+    count_landslides,
+    read_inventories,
+    survey_ground,
+)
 
 _MOST_CLASSES = 12
 
@@ -125,7 +131,8 @@ def _unseen(inventory: Inventory, stored: Stored | None, grid: Grid) -> Inventor
     if not stored or not stored.experience.crs:
         return inventory
     known = transformer(stored.experience.crs, grid.crs).transform(*stored.experience.landslides.T)
-    return inventory.drop(np.isin(inventory.cell, grid.cells_at(*known)), "used in training")
+    cells = grid.cells_at(*known)
+    return inventory.drop(around(cells[cells >= 0], 1, grid).at(inventory.cell), BESIDE_TRAINING)
 
 
 def _class_shares(failed: Floats, area: Floats, stored: Stored | None) -> list[ClassShare]:

@@ -1,8 +1,9 @@
 """The warnings that a careful reviewer would raise about an experiment's data and scores."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from slipmap_core.scores import Scores
+from slipmap_core.mapping.summary import MapSummary
+from slipmap_core.scores import FactorSummary, Scores
 
 FEW_LANDSLIDES = 100
 MANY_DROPPED = 0.1
@@ -11,6 +12,7 @@ TOO_GOOD = 0.95
 POOR = 0.65
 FOLD_GAP = 0.05
 MUCH_OUTSIDE = 0.2
+MUCH_MISSING = 0.1
 
 
 def cautions(scores: Scores) -> list[str]:
@@ -55,7 +57,17 @@ def _about_scores(scores: Scores) -> Iterator[str]:
             f"{model.name} ({model.auc:.2f}). It is stored, and can be mapped without training."
         )
     if summary := scores.maps.get(scores.mapped):
-        yield from about_applicability(summary.outside_applicability)
+        yield from about_map(summary, scores.factors)
+
+
+def about_map(summary: MapSummary, factors: Sequence[FactorSummary]) -> Iterator[str]:
+    yield from about_applicability(summary.outside_applicability)
+    costliest = max(factors, key=lambda factor: factor.missing_km2 or 0)
+    if (lost := costliest.missing_km2 or 0) > MUCH_MISSING * (lost + summary.mapped_km2):
+        yield (
+            f"{costliest.name} has no value on {lost:,.1f} km2 of the study area. That ground is "
+            f"left off the map, which covers {summary.mapped_km2:,.1f} km2."
+        )
 
 
 def about_applicability(outside: float | None) -> Iterator[str]:

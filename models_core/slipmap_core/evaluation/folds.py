@@ -11,6 +11,7 @@ from pydantic import Field
 from slipmap_core.arrays import Doubles, Ints, Mask
 from slipmap_core.errors import InputError
 from slipmap_core.evaluation.samples import Samples
+from slipmap_core.inputs.inventory import Day, InventoryFilter
 from slipmap_core.inputs.reference import Reference
 from slipmap_core.settings import Method
 
@@ -82,6 +83,7 @@ class RandomFolds(Validation):
         number = np.zeros(len(samples.area), np.int64)
         for points in (*_strata(samples), np.flatnonzero(samples.area)):
             number[rng.permutation(points)] = np.arange(len(points)) % self.folds
+        number = number[samples.twin]
         folds = [Fold((number != n) | samples.area, number == n) for n in range(self.folds)]
         return _checked(samples, folds, "use fewer folds")
 
@@ -98,7 +100,7 @@ class Split(Validation):
         for points in _strata(samples):
             trained = (len(points) * self.train_percent + 50) // 100  # Halves round up.
             test[rng.permutation(points)[trained:]] = True
-        return _checked(samples, [_holdout(samples, test)], "split more evenly")
+        return _checked(samples, [_holdout(samples, test[samples.twin])], "split more evenly")
 
 
 class _LaterLandslides(Validation):
@@ -114,7 +116,14 @@ class ByDate(_LaterLandslides):
     """Train on earlier landslides and test on later ones. Undated landslides are left out."""
 
     kind: Literal["date"] = "date"
-    test_from: datetime.date = Field(description="Landslides on or after this day are held out.")
+    test_from: Day = Field(description="Landslides from this year or day on are held out.")
+
+    @property
+    def train_until(self) -> Day:
+        first = self.test_from
+        return (
+            first - 1 if isinstance(first, int) else first - datetime.timedelta(first > first.min)
+        )
 
 
 class Independent(_LaterLandslides):
@@ -122,6 +131,9 @@ class Independent(_LaterLandslides):
 
     kind: Literal["independent"] = "independent"
     inventory: Reference = Field(description="Landslides that the models never see.")
+    filter: InventoryFilter | None = Field(
+        None, description="By default the experiment's own, but for its dates."
+    )
 
 
 AnyValidation = Annotated[
@@ -144,7 +156,8 @@ def _regions(xy: Doubles, basis: Mask, count: int, rng: np.random.Generator) -> 
 def _strata(samples: Samples) -> list[Ints]:
     """The landslides, the scored absences and the other absences: each is split on its own."""
     others = ~samples.scored & ~samples.area
-    return [np.flatnonzero(points) for points in (samples.landslide, samples.draws[0], others)]
+    is_first = samples.twin == np.arange(len(others))
+    return [np.flatnonzero(is_first & own) for own in (samples.landslide, samples.draws[0], others)]
 
 
 def _holdout(samples: Samples, test: Mask) -> Fold:

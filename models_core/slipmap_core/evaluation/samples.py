@@ -1,16 +1,18 @@
 """The points that models learn from and are scored on."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from slipmap_core.arrays import Doubles, Floats, Mask
+from slipmap_core.arrays import Doubles, Floats, Ints, Mask
 from slipmap_core.errors import InputError
 from slipmap_core.models.training import MEMBERS, Rows, Training
 from slipmap_core.seeds import generator
 from slipmap_core.variables import Variable
 
 MIN_LANDSLIDES = 20
+_FEW_DISTINCT_ROWS = 40
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,20 @@ class Samples:
     def scored(self) -> Mask:
         """The rows behind every figure: the landslides and the first draw of absences."""
         return self.landslide | self.draws[0]
+
+    @cached_property
+    def twin(self) -> Ints:
+        """For each point, the first that it repeats, or itself. Twins must share a fold.
+
+        Tables are often balanced by copying landslides, and a model would be tested on rows that
+        it had learned. Where only a few rows differ at all, equal ones are not copies.
+        """
+        own = np.arange(len(self.area))
+        if self.area.any():
+            return own
+        rows = np.column_stack([self.landslide, self.values.T if self.xy is None else self.xy])
+        _, first, which = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+        return first[which] if len(first) >= _FEW_DISTINCT_ROWS else own
 
     def take(self, points: Mask) -> Floats:
         return self.values.compress(points, axis=1)

@@ -8,6 +8,16 @@ from pydantic import Field
 from slipmap_core.models.model import Model
 from slipmap_core.settings import Method
 
+_STANDS_FOR = {
+    "dem": "elevation",
+    "elev": "elevation",
+    "geology": "lithology",
+    "landcover": "land_use",
+    "land_cover": "land_use",
+    "landuse": "land_use",
+    "distance_to_streams": "distance_to_rivers",
+}
+
 
 class Preset(Method):
     """A paper's models on one random 70/30 split, with absences from anywhere and a map each."""
@@ -28,8 +38,7 @@ class Preset(Method):
     def found(self, factors: list[str]) -> dict[str, str]:
         """Return the experiment's name for each of the paper's factors that it has."""
         ours = {name.lower().replace(" ", "_"): name for name in factors}
-        if "distance_to_streams" in ours:
-            ours.setdefault("distance_to_rivers", ours["distance_to_streams"])
+        ours = {same: ours[name] for name, same in _STANDS_FOR.items() if name in ours} | ours
         return {name: ours[name] for name in self.factors if name in ours}
 
     def warnings(self, factors: list[str]) -> list[str]:
