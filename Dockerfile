@@ -6,7 +6,7 @@ WORKDIR /source
 COPY pyproject.toml uv.lock ./
 RUN uv sync --frozen --no-dev --no-install-project
 COPY . .
-RUN uv sync --frozen --no-dev --no-editable
+RUN uv sync --locked --no-dev --no-editable
 
 FROM python:3.13-slim
 # rasterio's wheel links against the system's expat.
@@ -21,7 +21,7 @@ WORKDIR /home/slipmap
 ENV PATH=/opt/slipmap/bin:$PATH SLIPMAP_DATA_DIR=/data NUMBA_CACHE_DIR=/home/slipmap/kernels
 # Compile the kernels now, by running a small job. On another kind of processor, a container
 # compiles each of them once more, and keeps it.
-RUN python -m slipmap_worker.warming
+RUN python -m slipmap_worker.compiling
 VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --interval=10s --start-period=30s \

@@ -8,7 +8,13 @@ import asyncio
 from collections.abc import Callable, Collection, Mapping
 from typing import Generic, TypeVar
 
+from slipmap.service.errors import UnavailableError
+
 Value = TypeVar("Value")
+
+# libpq waits for ever on a server that hangs with its connections open. Every request's key is
+# looked up here, so this limit turns such a hang into 503 for all of them.
+_PATIENCE_SECONDS = 5
 
 
 class Batcher(Generic[Value]):
@@ -28,8 +34,7 @@ class Batcher(Generic[Value]):
         while batch := self._waiting:
             self._waiting = []
             try:
-                # Not the routes' threads: slow uploads may hold all of those.
-                found = await asyncio.to_thread(self._load, {key for key, _ in batch})
+                found = await self._load_in_time({key for key, _ in batch})
             except Exception as error:
                 for _, answer in batch:
                     if not answer.cancelled():
@@ -39,3 +44,11 @@ class Batcher(Generic[Value]):
                     if not answer.cancelled():
                         answer.set_result(found.get(key))
         self._loading = None
+
+    async def _load_in_time(self, keys: Collection[str]) -> Mapping[str, Value]:
+        try:
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                # Not the routes' threads: slow uploads may hold all of those.
+                return await asyncio.to_thread(self._load, keys)
+        except TimeoutError as error:
+            raise UnavailableError("database") from error

@@ -27,7 +27,11 @@ def celery_app(broker_url: str) -> Celery:
         worker_enable_remote_control=False,
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
-        broker_transport_options={"socket_connect_timeout": 2, "socket_timeout": 5},
+        broker_transport_options={
+            "socket_connect_timeout": 2,
+            "socket_timeout": 2,
+            "socket_keepalive": True,
+        },
     )
     return app
 
@@ -47,14 +51,9 @@ class CeleryQueue:
                     TASK, [job_id], queue=queue_name(lane), connection=connection, retry=False
                 )
 
-    def has_lost(self, lane: Lane, waiting_jobs: int) -> bool:
-        with self._connect() as connection:
-            queue = connection.default_channel.queue_declare(queue_name(lane))
-            return queue.message_count < waiting_jobs
-
     @contextmanager
     def _connect(self) -> Iterator[Any]:
-        """Connect afresh and fail at once: the sweeper does the retrying."""
+        """Connect afresh and fail at once: a job runs even if its message is never sent."""
         try:
             with self.app.connection_for_write(transport_options={"max_retries": 0}) as connection:
                 yield connection.ensure_connection(max_retries=0)

@@ -4,13 +4,13 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 import structlog
-from sqlalchemy import Row, exists, select
+from sqlalchemy import ColumnElement, Row, select
 
 from slipmap.service.backend import Backend
 from slipmap.service.database import NOW, Database
 from slipmap.service.errors import UnavailableError
 from slipmap.service.lifecycle import end, is_ready_in
-from slipmap.service.queue import LANES_SERVED, Lane
+from slipmap.service.queue import Lane
 from slipmap.service.tables import jobs, needs
 
 # A job that is still there after this long found no free slot, or its message was lost.
@@ -26,7 +26,7 @@ log = structlog.get_logger(__name__)
 def dispatch(backend: Backend) -> None:
     """Release each job whose wait is over. Call it after a commit that may have ended a wait.
 
-    An outage here is no error: the rows are safe, and the sweeper calls this again.
+    An outage here is no error: the sweeper calls this again, and workers find unsent jobs.
     """
     its_needs = _NEEDED.where(needs.c.job_id == jobs.c.id)
     unfinished = its_needs.where(_needed.c.status != "succeeded").exists()
@@ -35,32 +35,20 @@ def dispatch(backend: Backend) -> None:
     try:
         with backend.database.connect() as connection:
             found = connection.execute(decided.order_by(jobs.c.id)).all()
-        for job in found:
-            if lane := _release(backend, job.id, job.lane):
-                backend.queue.send(lane, [job.id])
+        # All are released before any is sent, so that a broker which is away holds up none.
+        lanes = {job.id: lane for job in found if (lane := _release(backend, job.id, job.lane))}
+        for lane in set(lanes.values()):
+            backend.queue.send(lane, [job_id for job_id in lanes if lanes[job_id] == lane])
     except UnavailableError as error:
         log.warning("dispatch put off", reason=str(error))
 
 
-def resend_lost(backend: Backend) -> None:
-    """Make up for failed sends and for a broker that restarted empty. Duplicates are harmless."""
-    for lane in LANES_SERVED:
-        with backend.database.connect() as connection:
-            query = select(jobs.c.id).where(is_ready_in([lane]), _OVERDUE).order_by(jobs.c.id)
-            job_ids = connection.scalars(query).all()
-        if job_ids and backend.queue.has_lost(lane, len(job_ids)):
-            backend.queue.send(lane, job_ids)
-
-
 def oldest_ready(database: Database, lanes: Collection[Lane]) -> str | None:
-    with database.connect() as connection:
-        query = select(jobs.c.id).where(is_ready_in(lanes)).order_by(jobs.c.id).limit(1)
-        return connection.scalar(query)
+    return _oldest(database, is_ready_in(lanes))
 
 
-def quick_jobs_are_waiting(database: Database) -> bool:
-    with database.connect() as connection:
-        return bool(connection.scalar(select(exists().where(is_ready_in(["quick"]), _OVERDUE))))
+def oldest_overdue(database: Database, lanes: Collection[Lane]) -> str | None:
+    return _oldest(database, is_ready_in(lanes) & _OVERDUE)
 
 
 def why_unusable(needed: Row[Any]) -> str:
@@ -71,6 +59,11 @@ def why_unusable(needed: Row[Any]) -> str:
     if needed.status == "cancelled":
         return f"{what} ({needed.id}) was cancelled; submit it again"
     return f"{what} ({needed.id}) failed: {needed.error}"
+
+
+def _oldest(database: Database, which: ColumnElement[bool]) -> str | None:
+    with database.connect() as connection:
+        return connection.scalar(select(jobs.c.id).where(which).order_by(jobs.c.id).limit(1))
 
 
 def _release(backend: Backend, job_id: str, lane: Lane | None) -> Lane | None:

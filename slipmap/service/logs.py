@@ -10,7 +10,13 @@ import structlog
 
 from slipmap.service.settings import ServiceSettings
 
-_SECRET_SHAPES = (r"(?<=://)[^/\s]+(?=@)", r"(?<=password=)[^&\s]+", r"slipmap_[\w-]{43}")
+_SECRET_SHAPES = (
+    r"(?<=://)[^/\s]+(?=@)",
+    r"(?<=password=)[^&\s]+",
+    r"slipmap_[\w-]{43}",
+    r"(?:share|signin)_[\w-]{20,}",
+    r"whsec_[\w+/=]{20,}",
+)
 
 
 def configure_logs(settings: ServiceSettings) -> None:

@@ -17,9 +17,6 @@ class Queue(Protocol):
 
     def send(self, lane: Lane, job_ids: Sequence[str]) -> None: ...
 
-    def has_lost(self, lane: Lane, waiting_jobs: int) -> bool:
-        """Say whether a lane holds too few messages for the jobs that wait in it."""
-
 
 class TableQueue:
     """No broker: runners look in the job table, and those in this process are woken to do so."""
@@ -38,6 +35,3 @@ class TableQueue:
     def send(self, lane: Lane, job_ids: Sequence[str]) -> None:
         for listener in self._listeners:
             listener.set()
-
-    def has_lost(self, lane: Lane, waiting_jobs: int) -> bool:
-        return False

@@ -3,11 +3,31 @@ import pytest
 from slipmap.service.backend import open_backend
 from slipmap.service.settings import load_settings
 from slipmap_core.synthetic import generate
+from tests.service.rig import Rig
 
 
 @pytest.fixture(scope="session")
 def area(tmp_path_factory):
     return generate(tmp_path_factory.mktemp("area"), rows=120, columns=120, landslides=120)
+
+
+@pytest.fixture(scope="session")
+def embedded_rig(tmp_path_factory, area):
+    with Rig(tmp_path_factory.mktemp("embedded"), quick_seconds=1) as rig:
+        yield rig.start().train(area)
+
+
+@pytest.fixture(scope="session")
+def production_rig(tmp_path_factory, servers, area):
+    """It has one worker, with one slot."""
+    with Rig(tmp_path_factory.mktemp("production"), servers) as rig:
+        rig.start(workers=0).add_worker("--lane", "long")
+        yield rig.train(area)
+
+
+@pytest.fixture(params=["embedded", "production"])
+def rig(request):
+    return request.getfixturevalue(f"{request.param}_rig")
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

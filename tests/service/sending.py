@@ -7,14 +7,6 @@ import rasterio
 QUICK = {"factors": ["slope", "elevation"], "models": ["logistic"]}
 """The settings of an experiment that is over in a moment."""
 
-ENDLESS = {
-    "factors": ["slope", "elevation"],
-    "models": [
-        {"kind": "mlp", "optimizer": {"kind": "gwo", "population": 1000, "iterations": 20_000}}
-    ],
-}
-"""The settings of one that runs until it is stopped."""
-
 
 def upload_area(api, area):
     """Import a study area, and return its part of a spec."""

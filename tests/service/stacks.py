@@ -76,6 +76,7 @@ class Stack(ExitStack):
             **_variables(data_dir=self.data_dir, **settings),
         }
         self.server, self.workers = None, []
+        self.launcher = []  # Words to put before the command of each process.
 
     def start(self, workers=1):
         """Start the API and, in production, this many workers."""
@@ -99,6 +100,10 @@ class Stack(ExitStack):
         environment = self.environment | _variables(**settings)
         command = [*SLIPMAP, *map(str, arguments)]
         return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=240)
+
+    def whole_log(self):
+        """Return all that its processes have logged, in this life and in earlier ones."""
+        return "".join(path.read_text() for path in self.folder.glob("*.log"))
 
     @cached_property
     def database(self):
@@ -149,7 +154,7 @@ class Stack(ExitStack):
     def _launch(self, service, environment, *options):
         _, *arguments = compose_services({"8000": self.port})[service]["command"]
         log = self.folder / (f"worker{len(self.workers)}.log" if service == "worker" else "api.log")
-        command = [*SLIPMAP, *arguments, *options]
+        command = [*self.launcher, *SLIPMAP, *arguments, *options]
         program = Program(command, log, lambda self: " is ready" in self.log, env=environment)
         self.callback(program.launch().stop)
         return program

@@ -5,14 +5,11 @@ import os
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from botocore.exceptions import ClientError
 
 from slipmap.service.backend import open_backend
 from slipmap.service.migrating import migrate
@@ -21,9 +18,8 @@ from slipmap.service.tables import metadata
 from slipmap_api.server import listen
 from slipmap_core.errors import InputError
 from tests.conftest import require
-from tests.service.production import COMPOSE_FILE, SECRETS, compose_services, postgres_program
+from tests.service.production import COMPOSE_FILE, SECRETS, compose_services
 from tests.service.programs import free_port
-from tests.service.sending import QUICK, pixels, upload_area
 
 
 def test_migrations_match_the_tables_even_when_run_at_once(backend):
@@ -104,22 +100,3 @@ def test_the_production_stack_is_healthy_and_its_store_is_closed(production):
     assert production.cli("worker", "--check").returncode == 0
     bucket = f"{production.environment['AWS_ENDPOINT_URL']}/slipmap"
     assert production.client().get(bucket).status_code == 403
-
-
-def test_a_backup_restores_into_a_new_database_and_store(production, new_stack, area, tmp_path):
-    api, restored, dump = production.api, new_stack("production"), tmp_path / "slipmap.dump"
-    experiment = api.finish(api.start("experiments", **upload_area(api, area), **QUICK))
-    old, new = (stack.environment["SLIPMAP_DATABASE_URL"] for stack in (production, restored))
-    subprocess.run(
-        [postgres_program("pg_dump"), "--format=custom", f"--file={dump}", old], check=True
-    )
-    subprocess.run(
-        [postgres_program("pg_restore"), "--no-owner", f"--dbname={new}", dump], check=True
-    )
-    for key in production.stored_keys():
-        with suppress(ClientError):  # Another test's deleted item may be going just now.
-            production.s3.copy_object(CopySource=production.place_of(key), **restored.place_of(key))
-
-    again = restored.start().api
-    remap = again.finish(again.start("maps", experiment=experiment["id"]))
-    np.testing.assert_array_equal(pixels(again, remap), pixels(api, experiment))

@@ -8,7 +8,7 @@ from sqlalchemy import select
 from slipmap.schemas import KeySpec
 from slipmap.service import lifecycle
 from slipmap.service.database import NOW
-from slipmap.service.dispatching import dispatch, oldest_ready, resend_lost
+from slipmap.service.dispatching import dispatch, oldest_ready
 from slipmap.service.errors import UnavailableError
 from slipmap.service.idempotency import Caller
 from slipmap.service.items import delete_item
@@ -158,14 +158,3 @@ def test_twin_requests_make_one_job_and_leave_one_upload(backend, key_id, layer)
     delete_item(backend.database, "layer", job_id)
     remove_leftovers(backend)
     assert not is_stored(backend, f"{job_id}/upload/dem.tif")
-
-
-@pytest.mark.parametrize("backend", ["postgres"], indirect=True)
-def test_a_lost_message_is_sent_again_but_only_once(backend, job_id):
-    with backend.queue.app.connection_for_write() as connection:
-        redis = connection.default_channel.client
-        redis.flushdb()
-        age(backend, ready_at=NOW - 10)
-        for _ in range(3):
-            resend_lost(backend)
-        assert redis.llen("slipmap.quick") == 1

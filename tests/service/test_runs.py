@@ -11,6 +11,7 @@ import rasterio
 from prometheus_client.parser import text_string_to_metric_families
 
 from slipmap.schemas import Experiment, Job
+from tests.service.production import SECRETS
 from tests.service.programs import eventually
 from tests.service.sending import QUICK, pixels, post_form, refusal
 
@@ -57,6 +58,14 @@ def test_an_experiment_keeps_its_pinned_spec_names_and_scores(stack, trained):
     assert experiment.created_by == stack.api.json("/v1/me")["id"]
     users = stack.api.json("/v1/experiments", uses=ids["terrain"])["items"]
     assert [user["id"] for user in users] == [job["id"]]
+
+
+def test_no_file_of_a_run_holds_a_secret_or_a_place_on_the_server(stack, trained):
+    hidden = [stack.key, *SECRETS.values(), str(stack.folder), "127.0.0.1"]
+    assert "provenance.json" in trained[0]["files"]
+    for name, url in trained[0]["files"].items():
+        content = stack.api.get(url).content
+        assert not [text for text in hidden if text.encode() in content], name
 
 
 def test_a_map_follows_a_newer_layer_and_leaves_the_old_one(stack, trained, area, tmp_path):
@@ -144,6 +153,8 @@ def test_a_form_takes_sidecars_namesakes_and_a_spec(embedded, area, tmp_path):
     assert list(experiment["layer_names"].values()) == [None] * 5
     kinds = [factor["kind"] for factor in experiment["spec"]["factors"]]
     assert kinds == ["slope", "categorical", "raster", "distance"]
+    faults = embedded.api.json(f"/v1/layers/{experiment['spec']['factors'][3]['layer']['layer']}")
+    assert faults["description"]["filename"] == "faults.shp"
 
 
 def test_a_bad_form_is_refused_with_the_choices_and_leaves_nothing(embedded, area):

@@ -3,69 +3,24 @@
 import subprocess
 import sys
 
-import psutil
 import pytest
-from sqlalchemy import select
 
-from slipmap.service.tables import jobs
-from tests.service.programs import eventually
-from tests.service.sending import ENDLESS, QUICK, refusal, upload_area
+from tests.service.sending import QUICK, upload_area
 
 
-def started(api, job, attempt=1):
-    """Wait until an attempt is well under way."""
-
-    def look():
-        seen = api.json(job["url"])
-        assert not seen["error"]
-        return seen["attempt"] == attempt and seen["progress"] > 0
-
-    eventually(look, seconds=240)
-    return job
-
-
-def failures(stack, job):
-    with stack.database.connect() as connection:
-        return connection.scalar(select(jobs.c.failures).where(jobs.c.id == job["id"]))
-
-
-def test_a_job_outlives_its_child_and_its_worker(new_stack, area):
-    stack = new_stack("production").start(workers=0)
-    api, worker = stack.api, stack.add_worker("--lane", "long")
-    layers = upload_area(api, area)
-    job = started(api, api.start("experiments", **layers, **ENDLESS))
-
-    (child,) = psutil.Process(worker.process.pid).children()
-    assert not {"SLIPMAP_DATABASE_URL", "SLIPMAP_BROKER_URL"} & child.environ().keys()
-    child.kill()
-    started(api, job, attempt=2)
-    assert failures(stack, job) == 1
-
-    (child,) = psutil.Process(worker.process.pid).children()
-    assert worker.stop() == 0
-    assert not child.is_running()
-    waiting = api.json(job["url"])
-    assert (waiting["status"], failures(stack, job)) == ("queued", 1)
-    assert "no worker is alive" in waiting["warnings"][0]
-    assert stack.cli("worker", "--check").returncode == 1
-
-    worker.start()
-    started(api, job, attempt=3)
-    (child,) = psutil.Process(worker.process.pid).children()
-    assert api.post(f"{job['url']}/cancel").json()["status"] == "cancelled"
-    eventually(lambda: not child.is_running(), seconds=10)
-    done = api.finish(api.start("experiments", **layers, **QUICK))
-    assert "already succeeded" in refusal(api.post(f"{done['url']}/cancel"), 409)
-
-
-def test_long_jobs_do_not_starve_imports(new_stack, area):
-    api = new_stack(quick_seconds=5, threads=1).start().api
-    layers = upload_area(api, area)
-    endless = [api.start("experiments", **layers, **ENDLESS) for _ in range(2)]
-    for job in endless:
-        started(api, job)
-    api.finish(api.upload(area.rainfall))
-    assert sorted(api.json(job["url"])["status"] for job in endless) == ["queued", "running"]
+@pytest.mark.xdist_group("faults")
+def test_long_jobs_do_not_starve_imports(embedded_rig, area):
+    """Both look small, so they take both slots. The one in the quick slot must give way."""
+    rig = embedded_rig
+    holds = [rig.hold("mapping") for _ in range(2)]
+    rig.api.finish(rig.api.upload(area.rainfall))
+    assert sorted(rig.row(job).lane for job, _ in holds) == ["long", "quick"]
+    attempts = [1 + held.is_dead() for _, held in holds]
+    assert sorted(attempts) == [1, 2]
+    for _, held in holds:
+        held.release()
+    for (job, _), attempt in zip(holds, attempts, strict=True):
+        rig.check_published_once(job, attempts=attempt, failures=0)
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ import psutil
 
 from slipmap.service.store import open_store
 from slipmap.service.tasks import Advance, Task
+from slipmap_core.cache import open_cache
 from slipmap_core.settings import Record
 from slipmap_worker.child import kill_tree
 from slipmap_worker.performing import perform
@@ -43,13 +44,17 @@ class Reporter:
 
 def main(store_location: str) -> None:
     # A signal to the whole service is the supervisor's to act on: it hands the job back.
-    signal.signal(signal.SIGTERM, lambda *_: None)
-    signal.signal(signal.SIGINT, lambda *_: None)
+    # Unlike a handler, ignoring is inherited by the process that reads an upload.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     with suppress(OSError):  # If memory runs out, Linux should end this process and no other.
         Path("/proc/self/oom_score_adj").write_text("1000")
     commands, events = _take_pipes()
     tasks: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(commands, tasks), daemon=True).start()
+    # Letting go of the cache removes the scratch files of a forerunner that was killed.
+    with suppress(OSError), open_cache():
+        pass
     store, warming = open_store(store_location), warm_up()
     while True:
         # Warming only saves time. If something in it is broken, the job that needs it will say so.

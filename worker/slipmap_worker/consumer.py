@@ -13,7 +13,7 @@ def run_from_broker(slot: Slot, broker_url: str) -> None:
 
     def execute(job_id: str) -> None:
         with surviving("running a job"):
-            slot.execute(job_id)
+            slot.execute(job_id, found_in="broker")
 
     app.task(execute, name=TASK, shared=False)
     while not slot.stopping.is_set():

@@ -3,6 +3,7 @@
 import errno
 import shutil
 import traceback
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -15,7 +16,8 @@ from slipmap_core.analyses.kinds import AnyAnalysis
 from slipmap_core.cache import Cache, open_cache
 from slipmap_core.errors import InputError
 from slipmap_core.experiment import run_experiment
-from slipmap_core.inputs.importing import bundle, import_layer
+from slipmap_core.inputs.formats import sidecars_of
+from slipmap_core.inputs.importing import import_layer
 from slipmap_core.progress import Progress, stage
 from slipmap_core.publishing import files_in
 from slipmap_core.remap import run_map
@@ -39,7 +41,11 @@ def perform(task: Task, store: Store, progress: Progress) -> Success | Failure:
                     raise OSError(errno.ENOSPC, "No space left on device") from error
                 raise
     except Exception as error:
-        return _explain(error)
+        failure = _explain(error)
+    if failure.code == "disk_full":  # Or a disk that is smaller than the cache would stay full.
+        with suppress(OSError), open_cache(limit_bytes=0):
+            pass
+    return failure
 
 
 def _run_and_store(task: Task, store: Store, cache: Cache, progress: Progress) -> Success:
@@ -63,9 +69,8 @@ def _run(task: Task, store: Store, cache: Cache, folder: Path, progress: Progres
             upload = Upload.model_validate(task.spec)
             stored = patiently(store.folder, upload_prefix(task.job_id), upload.files, cache)
             source = stored / upload.filename
-            if len(upload.files) > 1:
-                source = bundle(source, cache.scratch)
-            return import_layer(source, folder, crs=upload.crs, nodata=upload.nodata)
+            sidecars = sidecars_of(source)  # The folder holds this upload and nothing else.
+            return import_layer(source, folder, sidecars, crs=upload.crs, nodata=upload.nodata)
         case "experiment":
             spec = ExperimentSpec.model_validate(task.spec)
             return run_experiment(spec, folder, progress, library)
@@ -86,8 +91,10 @@ def _explain(error: Exception) -> Failure:
         case UnavailableError():
             return Failure(code="interrupted", message="the store was away", traceback=trace)
         case OSError(errno=errno.ENOSPC | errno.EDQUOT):
-            message = "the worker's disk was full; free some space, or lower SLIPMAP_CACHE_GB"
+            message = "the worker's disk was full; free some space, or use a larger disk"
             return Failure(code="disk_full", message=message, traceback=trace)
+        case ChildProcessError():
+            return Failure(code="interrupted", message=str(error))
         case MemoryError():
             message = "the job ran out of memory; use a coarser grid or a larger worker"
             return Failure(code="memory_limit", message=message, traceback=trace)

@@ -4,11 +4,12 @@ import threading
 import time
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import Literal
 
 import structlog
 
 from slipmap.service.backend import Backend
-from slipmap.service.dispatching import dispatch, quick_jobs_are_waiting
+from slipmap.service.dispatching import dispatch, oldest_overdue
 from slipmap.service.errors import UnavailableError
 from slipmap.service.leftovers import note_leftovers
 from slipmap.service.lifecycle import claim, fail, hand_back, publish, renew
@@ -47,13 +48,13 @@ class Slot:
         self._busy = threading.Lock()
         self._child = Child(self.backend.settings.store_location)
 
-    def execute(self, job_id: str) -> None:
+    def execute(self, job_id: str, found_in: Literal["broker", "database"]) -> None:
         """Run a job to its end, unless someone else has it: any message is safe to act on."""
         with self._busy, structlog.contextvars.bound_contextvars(job_id=job_id):
             if self.stopping.is_set():
                 return
             if task := claim(self.backend, job_id, LANES_SERVED[self.lane]):
-                log.info("job started", kind=task.kind, attempt=task.attempt)
+                log.info("job started", kind=task.kind, attempt=task.attempt, found_in=found_in)
                 stage_seconds: dict[str, float] = defaultdict(float)
                 self._settle(task, self._run(task, stage_seconds), stage_seconds)
                 dispatch(self.backend)
@@ -119,7 +120,7 @@ class Slot:
             if not renew(self.backend, task, advance):
                 return Lost()
             overstays = self.lane == "quick" and seconds > self.backend.settings.quick_seconds
-            if overstays and quick_jobs_are_waiting(self.backend.database):
+            if overstays and oldest_overdue(self.backend.database, ["quick"]):
                 return HandBack("long")
         return None
 
@@ -129,7 +130,7 @@ class Slot:
             try:
                 return self._record(task, outcome, stage_seconds)
             except UnavailableError:
-                if self.stopping.wait(1):
+                if self.stopping.wait(_CHECK_SECONDS):
                     raise
 
     def _record(self, task: Task, outcome: Outcome, stage_seconds: dict[str, float]) -> None:

@@ -1,21 +1,14 @@
 """Do ahead of need what would otherwise delay a process's first job."""
 
 import importlib
-import os
 import pkgutil
 import sys
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from numba.core.dispatcher import Dispatcher
 
 import slipmap_core
-from slipmap_core.experiment import run_experiment
-from slipmap_core.models.model import Model
-from slipmap_core.options import spec_from_options
-from slipmap_core.synthetic import generate
 
 # The core imports these only when it needs them, to keep the CLI and the API quick to start.
 _SLOW_IMPORTS = ("scipy.cluster.vq", "scipy.sparse.csgraph", "scipy.special", "sklearn.tree")
@@ -42,31 +35,9 @@ def load_kernels() -> Iterator[None]:
             yield
 
 
-def compile_kernels() -> None:
-    """Fill numba's cache by running a small synthetic experiment, as the image's build does."""
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["SLIPMAP_CACHE_DIR"] = f"{scratch}/cache"
-        area = generate(Path(scratch, "area"), rows=100, columns=100, landslides=100)
-        hybrids = ("anfis-pso", "anfis-gwo", "anfis-woa", "anfis-da", "mlp-bbo")
-        spec = spec_from_options(
-            dem=str(area.dem),
-            inventory=str(area.inventory),
-            boundary=str(area.boundary),
-            factors=[str(area.rainfall)],
-            categorical=[str(area.geology)],
-            distance_to=[str(area.faults)],
-            models=[*(model.model_fields["kind"].default for model in Model.kinds()), *hybrids],
-        )
-        run_experiment(spec, Path(scratch, "result"))
-
-
 def _cached_signatures(kernel: Any) -> list[Any]:
     # numba has no public way to list its cache. Entries for other processors are left alone.
     index_file = getattr(kernel._cache, "_cache_file", None)
     index = index_file._load_index() if index_file else {}
     this_processor = kernel.targetctx.codegen().magic_tuple()
     return [signature for signature, processor, _ in index if processor == this_processor]
-
-
-if __name__ == "__main__":
-    compile_kernels()

@@ -9,7 +9,7 @@ from slipmap.service.queue import Lane, TableQueue
 from slipmap.service.slots import announce_slots, withdraw_slots
 from slipmap.service.sweeper import repeating, surviving
 from slipmap.service.tables import new_id
-from slipmap_worker.runner import run_from_table
+from slipmap_worker.runner import run_from_table, run_overdue
 from slipmap_worker.supervisor import Slot
 
 
@@ -45,4 +45,5 @@ def _feed(slot: Slot) -> None:
         case _, broker_url if broker_url:
             from slipmap_worker.consumer import run_from_broker
 
+            threading.Thread(target=run_overdue, args=(slot,), daemon=True).start()
             run_from_broker(slot, broker_url.get_secret_value())

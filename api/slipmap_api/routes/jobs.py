@@ -1,13 +1,12 @@
-"""Jobs: their status, and their files."""
+"""Jobs: their status, and cancelling them. Their files are in `views`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
 from slipmap.schemas import Job, Page
 from slipmap.service import jobs
 from slipmap_api.dependencies import BackendDep, LinksDep, links_for
-from slipmap_api.downloads import download
 from slipmap_api.problems import documented
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
@@ -36,17 +35,3 @@ def cancel_job(id: str, backend: BackendDep, links: LinksDep) -> Job:
     """Stop a queued or running job. Jobs that are waiting for it fail."""
     jobs.cancel_job(backend, id)
     return jobs.get_job(backend.database, id, links)
-
-
-_ANY_BYTES: dict[str, Any] = {"content": {"*/*": {}}}
-
-
-@router.head("/{id}/files/{name:path}", include_in_schema=False)
-@router.get(
-    "/{id}/files/{name:path}",
-    response_class=Response,
-    responses={200: _ANY_BYTES, 206: _ANY_BYTES, **documented({416: "The range is not in it."})},
-)
-def get_file(id: str, name: str, request: Request, backend: BackendDep) -> Response:
-    """Download one of a job's files, or a `Range` of it. The ETag is the file's SHA-256."""
-    return download(request, backend.store, *jobs.find_file(backend.database, id, name))

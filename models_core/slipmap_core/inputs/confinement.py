@@ -23,6 +23,7 @@ _INHERITED = (
     *("PATH", "PYTHONPATH", "PYTHONHOME", "PYTHONPYCACHEPREFIX", "SYSTEMROOT"),
     *("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "GDAL_DATA", "PROJ_DATA", "PROJ_LIB"),
 )
+_KILLED = -9
 # libcurl gives up on a proxy of an unknown scheme before it opens any socket.
 _NO_PROXY = "offline://offline"
 _SETTINGS = {
@@ -82,6 +83,11 @@ class Reader(ExitStack):
             fault = f"reading it took more than {seconds:.0f} seconds; export it afresh from a GIS"
         elif self._process.wait() == 1:  # Python's own status for an exception, which is our bug.
             raise RuntimeError((self._home / "log").read_text(errors="replace")[-4000:])
+        elif self._process.returncode == _KILLED:  # From outside, so the file may well be sound.
+            raise ChildProcessError(
+                f"the process that read '{order.source.name}' was killed, "
+                "which most often means that the machine ran out of memory"
+            )
         else:
             fault = "it is damaged, or too large for this machine's memory; export it afresh"
         if not line:

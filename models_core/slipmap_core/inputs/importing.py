@@ -23,15 +23,22 @@ _CLOCK_TICK_S = 3
 
 
 def import_layer(
-    source: Path, folder: Path, *, crs: str | None = None, nodata: float | None = None
+    source: Path,
+    folder: Path,
+    sidecars: dict[str, Path] | None = None,
+    *,
+    crs: str | None = None,
+    nodata: float | None = None,
 ) -> LayerInfo:
     """Read an untrusted file in a confined process, and fill `folder` with the layer's files.
 
-    Nothing beside `source` is read: its sidecars come with it in a zip. `crs` and `nodata`
-    replace what the file states.
+    Nothing beside `source` is read but the given `sidecars`. `crs` and `nodata` replace what the
+    file states.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    order = Order(source.absolute(), {}, _digest(source, [source], _hash), crs, nodata)
+    sidecars = {ending: path.absolute() for ending, path in (sidecars or {}).items()}
+    digest = _digest(source, [source, *sidecars.values()], _hash)
+    order = Order(source.absolute(), sidecars, digest, crs, nodata)
     with Reader(folder.parent) as reader:
         reader.read(order, folder)
     return Layer.open(folder).info
