@@ -52,9 +52,12 @@ class CogReader:
         ]
 
     def read(self, level: int, window: Window) -> NDArray[Any]:
-        """Return a window, given in the level's own cells."""
-        values = np.empty(window.shape, self.dtype)
-        blocks = (range(side.start // TILE, -(-side.stop // TILE)) for side in window)
+        """Return a window, given in the level's own cells. Beyond the edges it is nodata."""
+        values = np.full(window.shape, self.nodata, self.dtype)
+        blocks = (
+            range(max(side.start // TILE, 0), min(-(-side.stop // TILE), count))
+            for side, count in zip(window, self._ranges[level].shape, strict=False)
+        )
         for row, column in product(*blocks):
             in_window, in_block = zip(*map(_overlap, window, (row, column)), strict=True)
             values[in_window] = self._block(level, row, column)[in_block]

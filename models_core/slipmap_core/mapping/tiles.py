@@ -71,7 +71,7 @@ class Tiles:
         return _png(np.fmin(shades + 0.5, _SHADES).astype(np.uint8), self._palette)
 
     def values(self, z: int, x: int, y: int) -> NDArray[Any] | None:
-        """Return the raster's value at each of a tile's pixels, or None if the two do not meet."""
+        """Return the raster's value at each of a tile's pixels, or None if it is out of bounds."""
         raster, grid = self.raster, self.raster.grid
         across, down = (np.add.outer([x, y], (np.arange(PIXELS) + 0.5) / PIXELS)) / 2**z
         lon, lat = self._west + (360 * across - 180 - self._west) % 360, _latitude(down)
@@ -80,24 +80,20 @@ class Tiles:
         (tall,) = np.nonzero((lat >= self._south) & (lat <= self._north))
         if not (len(wide) and len(tall)):
             return None
-        (lon_knots, lon_weights), (down_knots, down_weights) = _knots(lon[wide]), _knots(down[tall])
-        east, north = self._to_grid.transform(*np.meshgrid(lon_knots, _latitude(down_knots)))
-        knots = (grid.north - north) / grid.cell_height_m, (east - grid.west) / grid.cell_width_m
-        rows, columns = (down_weights @ some @ lon_weights.T for some in knots)
-        inside = (rows >= 0) & (rows < grid.rows) & (columns >= 0) & (columns < grid.columns)
-        if not inside.any():
-            return None
-
         level = int(math.log2(self._cells_per_pixel(z, lat[tall].mean())))
         level = min(max(level, 0), raster.levels - 1)
-        rows, columns = (some[inside].astype(np.int32) >> level for some in (rows, columns))
-        top, left = int(rows.min()), int(columns.min())
-        window = Window(slice(top, int(rows.max()) + 1), slice(left, int(columns.max()) + 1))
-        covered = np.zeros((PIXELS, PIXELS), bool)
-        covered[tall[0] : tall[-1] + 1, wide] = inside
-        values = np.full(covered.shape, raster.nodata, raster.dtype)
-        cells = (rows - top) * window.shape[1] + (columns - left)
-        values[covered] = raster.read(level, window).take(cells)
+        (lon_knots, lon_steps), (down_knots, down_steps) = _knots(lon[wide]), _knots(down[tall])
+        east, north = self._to_grid.transform(*np.meshgrid(lon_knots, _latitude(down_knots)))
+        (rows, row_span), (columns, column_span) = (
+            _cells(knots / 2**level, down_steps, lon_steps)
+            for knots in (
+                (grid.north - north) / grid.cell_height_m,
+                (east - grid.west) / grid.cell_width_m,
+            )
+        )
+        ground = raster.read(level, Window(row_span, column_span))
+        values = np.full((PIXELS, PIXELS), raster.nodata, raster.dtype)
+        values[tall[0] : tall[-1] + 1, wide] = ground.take(rows * ground.shape[1] + columns)
         return values
 
     def _cells_per_pixel(self, zoom: int, lat: float) -> float:
@@ -121,9 +117,22 @@ def _latitude(down: Doubles) -> Doubles:
 
 
 def _knots(places: Doubles) -> tuple[Doubles, Doubles]:
-    """Return evenly spread knots, and the weights that interpolate from them to each place."""
+    """Return knots spread evenly over some places, and how many steps along them each place is."""
     knots, step = np.linspace(places.min(), places.max() + 1e-9, _KNOTS, retstep=True)
-    return knots, np.maximum(1 - np.abs(places[:, None] - knots) / step, 0)
+    return knots, (places - knots[0]) / step
+
+
+def _cells(knots: Doubles, down: Doubles, across: Doubles) -> tuple[NDArray[np.int32], slice]:
+    """Interpolate rows, or columns, to every pixel. They count from the start of their span."""
+    span = slice(math.floor(knots.min()) - 1, math.ceil(knots.max()) + 1)
+    places = (knots - span.start).astype(np.float32)
+    # Not matrix products: BLAS would wake its threads, which costs more than the whole tile.
+    for steps in across, down:
+        shares, before = np.modf(steps)
+        places, before = np.ascontiguousarray(places.T), before.astype(np.intp)
+        rises = np.diff(places, axis=0)[before] * shares.astype(np.float32)[:, None]
+        places = np.add(rises, places[before], out=rises)
+    return places.astype(np.int32), span
 
 
 def _png(pixels: Bytes, palette: Bytes | None = None) -> bytes:
