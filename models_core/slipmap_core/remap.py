@@ -11,7 +11,7 @@ from slipmap_core.evaluation.cautions import about_applicability, about_map
 from slipmap_core.factors.layout import choose_grid
 from slipmap_core.grid import Grid
 from slipmap_core.ground import Workspace, lay_ground, workspace
-from slipmap_core.inputs.reference import all_references
+from slipmap_core.inputs.reference import LayerReference, all_references, rewrite_references
 from slipmap_core.inputs.sample_table import read_sample_table
 from slipmap_core.inputs.sources import Sources
 from slipmap_core.library import LOCAL_FILES, Library

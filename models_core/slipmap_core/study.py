@@ -129,7 +129,8 @@ def _about_survey(spec: ExperimentSpec, survey: Survey, ground: Ground) -> Itera
     for one in survey.inventories:
         yield from one.warnings
     if survey.independent and not survey.independent.used.all():
-        yield f"Not all of the independent inventory is tested ({count_landslides(survey.independent)})."
+        tally = count_landslides(survey.independent)
+        yield f"Not all of the independent inventory is tested ({tally})."
     if not ground.boundary:
         yield (
             f"There is no boundary, so ground {survey.description} is taken as surveyed, and as "

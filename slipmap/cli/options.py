@@ -56,7 +56,7 @@ set_option = click.option(
     "settings",
     metavar="KEY=VALUE",
     multiple=True,
-    help="Any setting of a spec or of a file, as in grid.cell_size_m=20 or faults.shp.crs=EPSG:4326.",
+    help="A spec's or a file's setting, as in grid.cell_size_m=20 or faults.shp.crs=EPSG:4326.",
 )
 where_options = together(
     click.option("--server", metavar="URL", help="Work on this server, not on this machine."),
