@@ -45,15 +45,17 @@ def run_server(host: str = DEFAULT_HOST, port: int = DEFAULT_PORT) -> None:
     settings = load_settings()
     with _until_stopped(), _service(settings, host, port) as (url, key, database):
         url = settings.public_url or url
+        again = "`slipmap sign-in`"
+        if url not in (settings.public_url, DEFAULT_URL):
+            again = f"`slipmap sign-in --server {url}`"
         # In production, output that no person is watching goes to a log collector.
         if settings.database_url is None or sys.stdout.isatty():
             dashboard = (
                 f"Open the dashboard: {sign_in_link(database, url)}\n"
-                f"That link works once, within {LINK_MINUTES} minutes. "
-                "`slipmap sign-in` prints another."
+                f"That link works once, within {LINK_MINUTES} minutes. {again} prints another."
             )
         else:
-            dashboard = "`slipmap sign-in` prints a link to the dashboard."
+            dashboard = f"{again} prints a link to the dashboard."
         click.echo(f"slipmap is ready at {url}\n{dashboard}")
         if key is None:
             click.echo("Make an API key with `slipmap keys create NAME --role admin`.")

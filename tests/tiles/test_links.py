@@ -169,7 +169,7 @@ def test_only_the_embedded_server_prints_a_link_to_a_log(embedded, production):
     (link,) = re.findall(rf"{embedded.url}/#token=\S+", embedded.server.log)
     assert sign_in(embedded, link).status_code == 201
     assert "#token=" not in production.server.log
-    assert "`slipmap sign-in` prints" in production.server.log
+    assert f"`slipmap sign-in --server {production.url}` prints" in production.server.log
     fresh = production.cli("sign-in", "--server", production.url, "--role", "read").stdout.strip()
     assert fresh.startswith(f"{production.url}/#token=")
     assert sign_in(production, fresh).json()["role"] == "read"
