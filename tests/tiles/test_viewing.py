@@ -11,7 +11,7 @@ from pyproj import Transformer
 from rasterio.vrt import WarpedVRT
 
 from slipmap import Client
-from slipmap_core.mapping.legends import Legend
+from slipmap_core.mapping.legends import CHANGE, Legend
 from tests.service.sending import pixels, refusal
 from tests.tiles.drawing import EDGE_M, colours, middle_tile, rgba, tile_url
 
@@ -144,3 +144,26 @@ def test_landslides_come_in_lonlat_and_are_thinned_to_the_limit(site):
         assert (feature["properties"]["type"], feature["properties"]["used"]) == (row["type"], True)
     assert whole["total"] == thinned["total"] == 120
     assert thinned["features"] == whole["features"][::4]
+
+
+def test_stable_ground_is_no_landslide_and_a_change_map_has_tiles(local_site, tmp_path):
+    api, first = local_site.api, local_site.job
+    features = api.json(f"{first['url']}/landslides.geojson")["features"]
+    places = ["{},{}".format(*feature["geometry"]["coordinates"]) for feature in features]
+    labelled = [f"{place},{int(row >= 30)}" for row, place in enumerate(places[:90])]
+    (tmp_path / "mixed.csv").write_text("\n".join(["lon,lat,landslide", *labelled, ",,1"]))
+    (tmp_path / "later.csv").write_text("\n".join(["lon,lat", *places[90:]]))
+    mixed, later = (api.upload(tmp_path / name)["id"] for name in ("mixed.csv", "later.csv"))
+    spec = {"inventory": mixed, "validation": {"kind": "independent", "inventory": later}}
+    second = api.finish(api.start("experiments", **local_site.spec | spec))
+    shown = api.json(f"{second['url']}/landslides.geojson")["features"]
+    assert [one["geometry"] for one in shown] == [one["geometry"] for one in features[30:]]
+    assert [one["properties"]["held_out_set"] for one in shown] == [False] * 60 + [True] * 30
+
+    change = api.finish(
+        api.start("analyses", kind="change", before=first["id"], after=second["id"])
+    )
+    z, x, y = middle_tile(local_site.area.grid)
+    tile = api.get(local_site.share(job=change["id"])["tiles_url"].format(z=z, x=x, y=y))
+    assert set() < colours(rgba(tile.content)) <= {swatch.colour for swatch in CHANGE.swatches}
+    assert "it has change" in refusal(api.get(f"{change['url']}/point?lon=14&lat=46"), 404)
