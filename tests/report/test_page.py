@@ -1,4 +1,5 @@
 import base64
+import csv
 import io
 import re
 
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import slipmap
 from slipmap_core.mapping.legends import PALETTE
 from slipmap_core.spreadsheet import write_csv
 from tests.report.reading import MARKUP, Page, rows
@@ -25,6 +27,22 @@ def test_sections_come_in_the_order_that_a_reviewer_reads_them(mapped):
     ]
     assert page.source.index("<img") < page.source.index("How far to") < page.source.index("<h2>")
     assert len(page.all("img")) == 3 + len(mapped.scores.models)
+
+
+def test_a_split_by_date_says_which_landslides_trained_and_which_tested(area, tmp_path):
+    result = slipmap.run(
+        dem=area.dem,
+        inventory=area.inventory,
+        factors=[{"kind": "slope"}],
+        models=["logistic"],
+        validation={"kind": "date", "test_from": "2018-01-01"},
+        out=tmp_path,
+    )
+    with result.file("samples.csv").open() as file:
+        folds = [row["fold"] for row in csv.DictReader(file) if row["label"] == "1"]
+    page = Page(tmp_path).source
+    assert f"from {folds.count('0')} landslides and 1 factor" in page
+    assert f"{folds.count('1')} held-out landslides dated 2018-01-01 or later" in page
 
 
 def test_page_and_files_give_the_figures_of_the_scores(mapped):
@@ -98,10 +116,6 @@ def test_users_text_stays_text_and_their_folders_stay_private(run, request):
     assert not page.all("script")
     for file in (folder / "report.html", *(folder / "tables").iterdir()):
         assert "private-folder" not in file.read_text(encoding="utf-8")
-
-
-def test_a_warning_names_a_layer_by_its_file(area, rewrite):
-    assert "layer 'dem.tif' is odd" in rewrite(warnings=[f"layer '{area.dem}' is odd"]).text
 
 
 def test_the_index_is_never_called_a_probability(mapped):

@@ -12,6 +12,7 @@ from pyproj.exceptions import ProjError
 
 from slipmap_core.arrays import Doubles
 from slipmap_core.errors import InputError
+from slipmap_core.inputs.cures import override
 from slipmap_core.inputs.layer import Bounds
 
 LONLAT = "EPSG:4326"
@@ -78,7 +79,10 @@ def same_crs(one: str, other: str) -> bool:
 
 
 def crs_name(crs: str) -> str:
-    return crs if len(crs) < 20 else f"'{parse_crs(crs).name}'"
+    if len(crs) < 20:
+        return crs
+    name = parse_crs(crs).name
+    return "a custom CRS" if name == "unknown" else f"'{name}'"
 
 
 @lru_cache(maxsize=64)
@@ -124,20 +128,23 @@ def extent(bounds: Bounds) -> str:
     return f"x {west:.8g} to {east:.8g}, y {south:.8g} to {north:.8g}"
 
 
-def whereabouts(bounds: Bounds, crs: str) -> str:
-    """Say where an extent lies, both on the globe and in its own coordinates."""
+def place_on_earth(bounds: Bounds, crs: str) -> str:
     west, south, east, north = bounds
     lon, lat = transformer(crs, LONLAT).transform((west + east) / 2, (south + north) / 2)
-    place = "nowhere on Earth"
     if np.isfinite(lon) and abs(lat) <= 90:
-        place = f"around {abs(lat):.2f}°{'NS'[lat < 0]} {abs(lon):.2f}°{'EW'[lon < 0]}"
-    return f"{place} ({extent(bounds)} in {crs_name(crs)})"
+        return f"around {abs(lat):.2f}°{'NS'[lat < 0]} {abs(lon):.2f}°{'EW'[lon < 0]}"
+    return "nowhere on Earth"
+
+
+def whereabouts(bounds: Bounds, crs: str) -> str:
+    """Say where an extent lies, both on the globe and in its own coordinates."""
+    return f"{place_on_earth(bounds, crs)} ({extent(bounds)} in {crs_name(crs)})"
 
 
 def no_overlap(name: str, bounds: Bounds, crs: str, area: str, hint: str = "") -> NoOverlapError:
     """Return the error for a layer that misses the study area, given that area's whereabouts."""
     return NoOverlapError(
         f"layer '{name}' does not overlap the study area: it lies {whereabouts(bounds, crs)}, and "
-        f"the study area lies {area}{hint}. If a file's CRS is wrong, override it in the spec, as "
-        f'in {{ layer = "{name}", crs = "EPSG:..." }}'
+        f"the study area lies {area}{hint}. If the layer's CRS is wrong, "
+        + override(name, "crs", "EPSG:CODE")
     )

@@ -12,16 +12,9 @@ from slipmap_core.provenance import Provenance
 from slipmap_core.report.table import Column, Table
 
 
-def without_paths(text: str, record: Provenance) -> str:
-    """A local layer's name is its path, so messages that name it keep only the last part."""
-    for name in sorted((layer.name for layer in record.layers), key=len, reverse=True):
-        text = text.replace(name, PurePath(name).name or name)
-    return text
-
-
 def layers(record: Provenance) -> Table:
     rows = record.layers
-    names = [without_paths(row.name, record) for row in rows]
+    names = [row.name for row in rows]
     is_named = names != [row.filename for row in rows]
     columns = (
         Column("layer", names, "Layer" if is_named else ""),

@@ -8,6 +8,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from pyproj import CRS
 
+from slipmap_core.evaluation.folds import Independent
+from slipmap_core.inputs.crs import place_on_earth
 from slipmap_core.mapping.legends import PALETTE
 from slipmap_core.models.index import FactorWeights
 from slipmap_core.provenance import Provenance
@@ -24,7 +26,7 @@ MOST_CLASSES, MOST_RESPONSES, MOST_PAIRS = 14, 16, 10
 def write_report(folder: Path, scores: Scores, record: Provenance) -> None:
     """Report on an experiment whose rasters and inventory.csv are already in `folder`."""
     every_map = len(scores.maps) > 1
-    notes = {f.name: origins.without_paths(" ".join(f.notes), record) for f in scores.factors}
+    notes = {f.name: " ".join(f.notes) for f in scores.factors}
     tables = [
         factor_tables.landslides(scores.landslides),
         factor_tables.factors(scores, notes),
@@ -53,6 +55,7 @@ def write_report(folder: Path, scores: Scores, record: Provenance) -> None:
         summary=scores.maps.get(scores.mapped),
         plates=draw_plates(folder, scores.maps if every_map else ()),
         verdict=verdict.judge(scores),
+        trained_on=_trained_on(scores, record),
         notes=notes,
         methods=origins.methods(record),
         pairs=pairs,
@@ -73,6 +76,15 @@ def write_map_report(folder: Path, scores: MapScores, record: Provenance) -> Non
         plates=draw_plates(folder),
         verdict=verdict.judge_map(scores, record),
     )
+
+
+def _trained_on(scores: Scores, record: Provenance) -> int:
+    """Count the landslides behind the mapped model. It never sees those of a single test set."""
+    validation, used = record.spec.validation, scores.landslides.used
+    assert validation
+    if validation.refits or isinstance(validation, Independent):
+        return used
+    return used - scores.protocol.tested_landslides
 
 
 def _class_tables(scores: Scores) -> dict[str, list[tuple[FactorWeights, Table]]]:
@@ -116,11 +128,11 @@ def _write(
         .render(
             context,
             record=record,
-            warnings=[origins.without_paths(text, record) for text in context["scores"].warnings],
             tables=filled,
             settings=origins.settings(record),
             dots=main and main.dots(folder),
             crs=record.grid and CRS(record.grid.crs),
+            place=record.grid and place_on_earth(record.grid.bounds, record.grid.crs),
         )
     )
     (folder / "report.html").write_bytes(page.encode())
