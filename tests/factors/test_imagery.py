@@ -49,6 +49,14 @@ def test_each_pixel_gets_the_class_of_greatest_likelihood(scene):
     assert (found != np.argmax(likelihoods, axis=0)).sum() <= 1
 
 
+def test_a_finished_map_is_not_classified_again(tmp_path, scene):
+    areas = [box(left, 2, left + 20, 8) for left in (5, 35, 65)]
+    training = vector(tmp_path / "training.gpkg", areas, cover=COVERS.tolist())
+    finished = raster(tmp_path / "cover.tif", scene[1].astype(np.uint8))
+    with pytest.raises(InputError, match=r"'cover\.tif' already holds classes"):
+        stack_of({"kind": "land_use", "layer": finished, "training": training})
+
+
 def test_land_use_reports_the_accuracy_that_its_map_has(tmp_path, scene):
     image, truth = scene
     image[1, 59, 89] = np.nan

@@ -80,8 +80,34 @@ def test_unstated_heights_on_a_crs_in_feet_are_feet_only_if_metres_are_impossibl
     stack = stack_of("slope", "aspect", dem=in_feet(0.5))
     assert_true_ground(stack)
     assert "read as feet" in stack.warnings[0]
-    with pytest.raises(InputError, match=r"states no unit for its heights.*dem\.unit=ft"):
+    with pytest.raises(
+        InputError, match=r"states no unit for its heights.*--set 0\.1\.tif\.unit=ft"
+    ):
         stack_of("slope", dem=in_feet(0.1))
+
+
+def test_heights_that_cannot_be_metres_are_refused(tmp_path, heights):
+    with pytest.raises(InputError, match=r"higher than any ground.*--set dem\.tif\.unit=ft"):
+        stack_of("slope", dem=raster(tmp_path / "dem.tif", heights[:40, :50] * 100))
+
+
+def test_a_dem_in_degrees_with_a_metric_crs_is_refused(tmp_path, heights):
+    cell = Affine(0.0003, 0, 15, 0, -0.0003, 45)
+    with pytest.raises(InputError, match=r"probably in degrees.*dem\.tif\.crs=EPSG:4326"):
+        stack_of("slope", dem=raster(tmp_path / "dem.tif", heights[:40, :50], cell))
+
+
+@pytest.mark.parametrize(
+    ("shore_m", "nodata", "is_sea"), [(800, None, False), (800, -9999, True), (3, None, True)]
+)
+def test_zero_around_a_clipped_dem_is_nodata_but_a_sea_is_not(tmp_path, shore_m, nodata, is_sea):
+    inland = np.tile(np.arange(50.0) - 10, (40, 1))
+    heights = np.where(inland < 0, 0, shore_m + 4 * inland).astype(np.int16)
+    dem = {"layer": raster(tmp_path / "dem.tif", heights), "nodata": nodata}
+    stack = stack_of("elevation", dem=dem)
+    expected = heights if is_sea else np.where(heights, heights, np.nan)
+    np.testing.assert_array_equal(whole(stack)[0], expected)
+    assert bool(stack.warnings) != is_sea
 
 
 def test_a_metric_dem_keeps_its_very_grid_and_values(tmp_path, heights):

@@ -47,6 +47,15 @@ def test_rasters_on_the_same_grid_keep_their_values(tmp_path):
     assert any("-32768" in warning for warning in stack.warnings)
 
 
+@pytest.mark.parametrize(
+    ("name", "values", "scale"),
+    [("Slope_deg", 40, "continuous"), ("slope", 5, "categorical"), ("geology", 40, "categorical")],
+)
+def test_a_slope_in_whole_degrees_is_not_taken_for_codes(tmp_path, name, values, scale):
+    cells = (np.arange(GRID.size) % values).reshape(GRID.shape).astype(np.uint8)
+    assert stack_of(ready(raster(tmp_path / f"{name}.tif", cells))).variables[0].scale == scale
+
+
 def test_a_continuous_raster_in_degrees_is_interpolated(tmp_path):
     transform = Affine(0.001, 0, 14.99, 0, -0.001, 45.16)
     lon, lat = transform * np.meshgrid(np.arange(30) + 0.5, np.arange(30) + 0.5)
@@ -155,7 +164,7 @@ def test_a_remap_keeps_the_meaning_of_every_index(tmp_path):
         }
 
     known = stack_of(geology("old.gpkg", ["granite", "schist", "shale"]), grid=GRID).variables
-    stack = stack_of(geology("new.gpkg", ["shale", "basalt", ""]), grid=GRID, known=known)
+    stack = stack_of(geology("new.gpkg", ["SHALE", "basalt", ""]), grid=GRID, known=known)
     assert stack.variables == known
     np.testing.assert_array_equal(whole(stack)[0, 10, 5::10], [2, 3, np.nan])
     assert "never saw: 'basalt'" in stack.warnings[-1]

@@ -86,7 +86,7 @@ def test_every_faulty_layer_is_reported_at_once(tmp_path):
     with pytest.raises(FactorsError) as caught:
         stack_of("slope", ready(elsewhere), ready(empty), dem=raster(tmp_path / "dem.tif", VALUES))
     missed, blank = caught.value.problems
-    for words in ("elsewhere.tif'", "dem.tif'", "45.15°N 15.00°E", "°S 75.00°W", "crs ="):
+    for words in ("elsewhere.tif'", "dem.tif'", "45.15°N 15.00°E", "°S 75.00°W", ".tif.crs="):
         assert words in missed
     assert "'beside' has no value in any cell" in blank
 

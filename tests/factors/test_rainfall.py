@@ -43,7 +43,7 @@ def test_is_exact_at_a_station_and_skips_gauges_with_no_reading(tmp_path):
 
 
 def test_an_unclear_column_or_a_single_station_is_refused(tmp_path):
-    with pytest.raises(InputError, match="choose one of 'p', 'q'"):
+    with pytest.raises(InputError, match="which of 'p', 'q' holds"):
         stack_of(stations(tmp_path / "a.csv", "p,q", (1, 1, "5,6"), (9, 9, "7,8")), grid=GRID)
     with pytest.raises(InputError, match="needs at least 2"):
         stack_of(stations(tmp_path / "b.csv", "rain", (1, 1, "5")), grid=GRID)

@@ -46,6 +46,13 @@ def test_of_two_pairs_of_coordinates_the_one_on_the_grid_is_used(inventory):
     assert inventory(points_file([(7, 8)] * 6, lon=lon, lat=lat)).cells.tolist() == CELLS
 
 
+def test_several_points_in_one_record_are_one_landslide_and_the_user_is_told(inventory):
+    shapes = [shapely.MultiPoint(POINTS[:5]), shapely.MultiPoint(POINTS[5:])]
+    found = inventory(write_vector("a.gpkg", shapes))
+    assert len(found.cells) == 2
+    assert "several points in 1 of its records" in found.warnings[0]
+
+
 def test_columns_and_crs_can_be_stated(inventory):
     path = points_file(DEGREES, "a,b")
     with pytest.raises(InputError, match="no columns of coordinates, only 'a', 'b'"):
@@ -64,7 +71,7 @@ def test_swapped_axes_are_named_with_both_extents(inventory, points):
 
 def test_a_wrong_prj_is_named_with_both_places_and_can_be_overridden(inventory):
     path = write_vector("a.shp", shapely.points(POINTS), crs="EPSG:32733")
-    with pytest.raises(InputError, match=r"'a\.shp'.* 45\.15°S .* 45\.16°N .*crs = ") as error:
+    with pytest.raises(InputError, match=r"'a\.shp'.* 45\.15°S .* 45\.16°N .*shp.crs=") as error:
         inventory(path)
     assert "swapped" not in str(error.value)
     assert inventory(path, crs=GRID.crs).cells.tolist() == CELLS

@@ -15,7 +15,7 @@ COLUMNS = {
     "slope": SLOPE,
     "geology_id": ROWS % 3 * 10,
     "cover": np.array(["wood", "crop", "town", "rock", "None"])[ROWS % 5],
-    "Aspect": np.where(ROWS == 0, -1, ROWS * 3),
+    "Aspect": np.where(ROWS == 0, -1, ROWS * 2.5),
 }
 
 
@@ -68,6 +68,7 @@ def test_the_user_overrules_the_guesses(read):
         (np.where(ROWS % 2, SLOPE + 1, 0), "restates the label"),
         (np.where(ROWS < 9, SLOPE, np.nan), "most of it is empty"),
         (np.ones(120), "the same in every row"),
+        (np.random.default_rng(0).permutation(300)[:120], "like an id's"),
         ([f"seen by team {row}" for row in ROWS], "like names or notes"),
     ],
 )
@@ -76,6 +77,18 @@ def test_a_column_that_would_mislead_is_left_out_with_the_reason(read, values, w
     assert table.values.shape == (4, 120)
     assert "'extra' is not used" in table.warnings[0]
     assert why in table.warnings[0]
+
+
+def test_a_run_s_samples_and_a_gis_s_bookkeeping_give_only_their_factors(read):
+    extras = {"fold": ROWS % 5, "score_forest": SLOPE / 60, "NEAR_FID": ROWS % 7, "NEAR_X": SLOPE}
+    assert list(scales(read(extras))) == ["slope", "geology_id", "cover", "Aspect"]
+
+
+def test_whole_numbers_are_amounts_unless_they_are_classes(read):
+    changes = {"slope": SLOPE // 2, "rain": ROWS % 5, "slope_unit": SLOPE // 2}
+    found = scales(read(changes | {"height": np.random.default_rng(0).permutation(3000)[:120]}))
+    assert found["slope"] == found["height"] == "continuous"
+    assert found["rain"] == found["slope_unit"] == "categorical"
 
 
 def test_incomplete_rows_are_dropped_and_listed(read):

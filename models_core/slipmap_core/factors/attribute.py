@@ -7,6 +7,7 @@ import numpy as np
 from slipmap_core.arrays import Ints
 from slipmap_core.errors import InputError
 from slipmap_core.inputs.codes import MAX_CATEGORIES
+from slipmap_core.inputs.cures import override
 from slipmap_core.inputs.reference import LayerReference
 from slipmap_core.inputs.table import Table, listing
 
@@ -93,7 +94,6 @@ def _unclear(table: Table, columns: list[str], what: str) -> InputError:
     if not table.columns:
         return InputError(f"layer '{table.layer_name}' has no column to hold {what}; add one")
     return InputError(
-        f"layer '{table.layer_name}' does not show which column holds {what}; choose one of "
-        f'{listing(columns or table.columns)}, as in {{ layer = "{table.layer_name}", '
-        'columns = { value = "..." } }'
+        f"layer '{table.layer_name}' does not show which of {listing(columns or table.columns)} "
+        f"holds {what}; {override(table.layer_name, 'columns.value', 'NAME')}"
     )

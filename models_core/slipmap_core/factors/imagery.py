@@ -85,6 +85,11 @@ class LandUse(LayerFactor):
         bands = [
             band for layer in (self.layer, *self.more_layers) for band in sources.rasters(layer)
         ]
+        if len(bands) == 1 and bands[0].looks_categorical:
+            raise InputError(
+                f"factor '{self.name}' classifies an image, but layer '{bands[0].layer_name}' "
+                "already holds classes; give it the image, or use the layer as `categorical`"
+            )
         _require_overlap(bands, grid)
         training = sources.features(self.training, grid, _TRAINING_KINDS)
         table = training.table

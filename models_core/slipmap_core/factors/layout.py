@@ -1,7 +1,8 @@
 """Choose the grid: the DEM's own where its metres are true, and otherwise a fitting projection."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 from pydantic import Field
@@ -12,6 +13,7 @@ from slipmap_core.factors.factor import Factor, LayerFactor
 from slipmap_core.grid import Grid
 from slipmap_core.inputs.crs import (
     LONLAT,
+    NoOverlapError,
     apply,
     chosen_crs,
     crs_name,
@@ -19,6 +21,7 @@ from slipmap_core.inputs.crs import (
     transformer,
     whereabouts,
 )
+from slipmap_core.inputs.cures import override
 from slipmap_core.inputs.raster import Raster
 from slipmap_core.inputs.reference import LayerReference, Text
 from slipmap_core.inputs.sources import Sources
@@ -26,6 +29,7 @@ from slipmap_core.settings import Settings
 
 MAX_CELLS = 1_000_000_000
 MAX_SIDE = 200_000
+_SMALLEST_CELL_M = 0.01
 
 _TRUE_ENOUGH = 0.02
 """How far a metre on the grid may be from a metre on the ground. Slopes are off by as much."""
@@ -37,7 +41,9 @@ class GridSettings(Settings):
     """The grid of every factor and map. By default it is the DEM's, or else the first raster's."""
 
     crs: Text | None = Field(None, description="A projected CRS in metres, such as `EPSG:32717`.")
-    cell_size_m: float | None = Field(None, ge=0.01, le=100_000, description="The side of a cell.")
+    cell_size_m: float | None = Field(
+        None, ge=_SMALLEST_CELL_M, le=100_000, description="The side of a cell."
+    )
 
 
 def choose_grid(
@@ -48,6 +54,12 @@ def choose_grid(
     if not reference:
         raise InputError("no layer gives a grid to map on; add a DEM, or a factor that is a raster")
     raster = sources.rasters(reference)[0]
+    if _in_metres(raster.crs) and abs(raster.transform.determinant) < _SMALLEST_CELL_M**2:
+        raise InputError(
+            f"layer '{raster.layer_name}' has cells under {_SMALLEST_CELL_M} m in "
+            f"{crs_name(raster.crs)}, so it is probably in degrees; "
+            + override(raster.layer_name, "crs", LONLAT)
+        )
     crs = _asked_for(settings.crs, raster) if settings.crs else _suited_to(raster)
     a, b, _, d, e, _ = raster.transform[:6]
     if parse_crs(crs) == parse_crs(raster.crs) and max(abs(b), abs(d)) < 1e-9 * abs(a):
@@ -89,6 +101,22 @@ def leading_layer(
     return None
 
 
+@contextmanager
+def naming_the_grid(
+    dem: LayerReference | None, factors: Sequence[Factor], sources: Sources
+) -> Iterator[None]:
+    """When a layer misses the grid, also name the one that set it: either may be at fault."""
+    try:
+        yield
+    except NoOverlapError as error:
+        if not (leader := leading_layer(dem, factors, sources)):
+            raise
+        name = sources.layer(leader).name
+        raise InputError(
+            f"{error}. The study area is that of layer '{name}', so check its CRS too"
+        ) from None
+
+
 def _asked_for(text: str, raster: Raster) -> str:
     crs = chosen_crs(text)
     if not _in_metres(crs):
@@ -121,7 +149,7 @@ def _suited_to(raster: Raster) -> str:
     raise InputError(
         f"no projection gives true metres for all of layer '{raster.layer_name}', which lies "
         f"{whereabouts(raster.bounds, raster.crs)}; clip it to the study area or, if that CRS is "
-        "wrong, set `crs` on the layer"
+        f"wrong, {override(raster.layer_name, 'crs', 'EPSG:CODE')}"
     )
 
 

@@ -15,7 +15,7 @@ from slipmap_core.factors.surface import write_surfaces
 from slipmap_core.factors.workbench import Workbench, write_raster
 from slipmap_core.inputs.codes import MAX_CATEGORIES, look_like_codes
 from slipmap_core.inputs.raster import METRES_PER_UNIT, Raster, Resampling
-from slipmap_core.inputs.roles import is_bearing, is_heavy_tailed
+from slipmap_core.inputs.roles import is_bearing, is_heavy_tailed, is_rounded_quantity
 from slipmap_core.inputs.scanlines import Coverage
 from slipmap_core.inputs.sources import Sources
 from slipmap_core.progress import Tick
@@ -146,7 +146,8 @@ class Ready(Mapped):
             column = class_column(self.layer, table)
             numbers = table.numbers(column) if table.is_numeric(column) else np.zeros(1)  # A code.
             distinct = np.unique(numbers[~np.isnan(numbers)])
-            scale = self.scale or ("categorical" if look_like_codes(distinct) else "continuous")
+            coded = look_like_codes(distinct) and not is_rounded_quantity(column, len(distinct))
+            scale = self.scale or ("categorical" if coded else "continuous")
             least = distinct.min(initial=0)
         heavy_tailed = self.heavy_tailed
         if heavy_tailed is None:
@@ -165,4 +166,5 @@ def _scale_of(raster: Raster, name: str) -> Scale:
     least, most = raster.band.min or 0, raster.band.max or 0
     if is_bearing(f"{name} {raster.name}", least, most):
         return "circular"
-    return "categorical" if raster.looks_categorical else "continuous"
+    coded = raster.looks_categorical and not is_rounded_quantity(name, len(raster.categories))
+    return "categorical" if coded else "continuous"

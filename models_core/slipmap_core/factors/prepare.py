@@ -9,18 +9,18 @@ from slipmap_core.arrays import Floats
 from slipmap_core.cache import Cache
 from slipmap_core.errors import InputError
 from slipmap_core.factors.factor import MAX_NAME_LENGTH, DemFactor, Description, Factor, Prepared
-from slipmap_core.factors.heights import metres_per_unit
-from slipmap_core.factors.layout import leading_layer
+from slipmap_core.factors.heights import open_dem
+from slipmap_core.factors.layout import naming_the_grid
 from slipmap_core.factors.stack import Stack
 from slipmap_core.factors.surface import Surface, write_surfaces
 from slipmap_core.factors.terrain import Aspect, Elevation, PlanCurvature, ProfileCurvature, Slope
 from slipmap_core.factors.wetness import DistanceToStreams, SedimentTransport, StreamPower, Wetness
 from slipmap_core.factors.workbench import Workbench
 from slipmap_core.grid import Grid, Window
-from slipmap_core.inputs.crs import NoOverlapError
 from slipmap_core.inputs.reference import LayerReference
 from slipmap_core.inputs.sources import Sources
 from slipmap_core.inputs.table import listing
+from slipmap_core.inputs.values import spelling
 from slipmap_core.progress import Tick, part, silent
 from slipmap_core.variables import Variable
 
@@ -74,7 +74,7 @@ def resolve(
     names: dict[Factor, str] = {}
     for factor in sorted(found, key=lambda one: (not found[one], not isinstance(one, DemFactor))):
         assert factor.name
-        names[factor] = _free_name(factor.name, {name.casefold() for name in names.values()})
+        names[factor] = free_name(factor.name, {name.casefold() for name in names.values()})
         if found[factor] and names[factor] != factor.name:
             problems.append(
                 f"the name '{factor.name}' is taken, by another factor or by a column of "
@@ -109,9 +109,9 @@ def prepare(
     elevation = None
     if dem:
         try:
-            raster = sources.raster(dem)
+            raster = open_dem(sources, dem, grid)[0]
             elevation = _with_values(bench.elevation(part(tick, 0, marks[1])), raster.layer_name)
-            warnings += raster.warnings + metres_per_unit(raster)[1]
+            warnings += raster.warnings
         except InputError as error:
             problems.append(str(error))
 
@@ -120,19 +120,14 @@ def prepare(
         if isinstance(factor, DemFactor) and not elevation:
             continue
         try:
-            prepared = factor.prepare(bench, part(tick, start, end))
+            with naming_the_grid(dem, factors, sources):
+                prepared = factor.prepare(bench, part(tick, start, end))
             if factor.name in trained:
                 prepared = _as_trained(prepared, trained[factor.name], bench)
             warnings += prepared.description.warnings
             if prepared.surface:
                 surface = _with_values(prepared.surface, prepared.description.variable.name)
                 kept[factor] = surface, prepared.description
-        except NoOverlapError as error:
-            problem = str(error)
-            if leader := leading_layer(dem, factors, sources):
-                name = sources.layer(leader).name
-                problem += f". The study area is that of layer '{name}', so check its CRS too"
-            problems.append(problem)
         except InputError as error:
             problems.append(str(error))
         tick(float(end))
@@ -149,8 +144,8 @@ def prepare(
     )
 
 
-def _free_name(name: str, taken: set[str]) -> str:
-    """Names become files and columns, so letter case does not tell two apart."""
+def free_name(name: str, taken: set[str]) -> str:
+    """Return a name that is neither among the case-folded `taken` nor a column of samples.csv."""
     if name.casefold() in {"x", "y", "label", "fold"} or name.casefold().startswith("score_"):
         name = f"factor_{name}"[:MAX_NAME_LENGTH]
     numbered = (f"{name[: MAX_NAME_LENGTH - 4]}_{number}" for number in range(2, len(taken) + 3))
@@ -177,10 +172,10 @@ def _as_trained(prepared: Prepared, trained: Variable, bench: Workbench) -> Prep
     found = description.variable
     if found.categories != trained.categories:
         unseen = len(trained.categories)
-        places = {title: index for index, title in enumerate(trained.titles)}
-        places |= {code: index for index, code in enumerate(trained.categories)}
+        places = {spelling(title): index for index, title in enumerate(trained.titles)}
+        places |= {spelling(code): index for index, code in enumerate(trained.categories)}
         indexes = [
-            places.get(code, places.get(found.title(index), unseen))
+            places.get(spelling(code), places.get(spelling(found.title(index)), unseen))
             for index, code in enumerate(found.categories)
         ]
         if set(indexes) == {unseen}:

@@ -12,7 +12,7 @@ from slipmap_core.arrays import Floats
 from slipmap_core.cache import Cache
 from slipmap_core.errors import InputError
 from slipmap_core.factors.flow import BYTES_PER_CELL, Drainage
-from slipmap_core.factors.heights import metres_per_unit
+from slipmap_core.factors.heights import open_dem
 from slipmap_core.factors.surface import TILE, Surface, widened, write_surfaces
 from slipmap_core.grid import Grid, Window
 from slipmap_core.inputs.raster import Raster, Resampling
@@ -21,7 +21,7 @@ from slipmap_core.inputs.sources import Sources
 from slipmap_core.progress import Tick, silent
 from slipmap_core.threads import in_parallel
 
-VERSION = 1
+VERSION = 2
 """Raise it with any change to a factor's values or to how surfaces are stored."""
 
 
@@ -56,8 +56,8 @@ class Workbench:
 
         def build(paths: list[Path]) -> None:
             assert self.dem
-            raster = self.sources.raster(self.dem)
-            write_raster(paths[0], raster, self.grid, "bilinear", tick, metres_per_unit(raster)[0])
+            raster, metres = open_dem(self.sources, self.dem, self.grid)
+            write_raster(paths[0], raster, self.grid, "bilinear", tick, metres)
 
         return self.from_dem("elevation", build)[0]
 

@@ -1,5 +1,6 @@
 """Which columns of a sample table are factors, and what their values mean."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -50,7 +51,7 @@ def choose_variables(
     if codes := [name for name in codes if table.is_numeric(name)]:
         warnings.append(
             f"{layer}: the few whole values of {listing(codes)} are read as categories; if they "
-            "are amounts, set their scale to continuous"
+            f"are amounts, say so, as in --set {shlex.quote(f'columns.{codes[0]}=continuous')}"
         )
     return variables
 
@@ -82,11 +83,15 @@ def _flaw(table: Table, name: str, labels: Doubles) -> str | None:
         return "it is filled in for only one of the labels"
     if roles.DATE.fullmatch(roles.plain(name)):
         return "it holds dates"
+    if name.casefold().startswith("score_"):
+        return "it is named like a model's scores"
     filled = table.columns[name][~empty]
     if (filled == filled[0]).all():
         return "it is the same in every row"
     if _restates(filled, labels[~empty]):
         return "it restates the label"
+    if codes is None and _numbers_the_rows(filled):
+        return "its whole numbers never repeat, like an id's"
     if codes is not None and not _meant_as_numbers(categories):
         many = len(categories) > min(MAX_CATEGORIES, max(MAX_GUESSED_CATEGORIES, table.rows // 2))
         if many or len(categories) == table.rows:
@@ -100,6 +105,15 @@ def _restates(values: Column, labels: Doubles) -> bool:
     if min(len(absent), len(present)) < 10:
         return False
     return bool((absent == absent[0]).all() and (present != absent[0]).all())
+
+
+def _numbers_the_rows(values: Doubles) -> bool:
+    """Tell whether whole numbers all differ, though measurements so close would often tie.
+
+    Landslides are usually numbered before absences, so such a column gives the label away.
+    """
+    expected_ties = len(values) ** 2 / (2 * np.ptp(values))
+    return bool(expected_ties > 10 and (values % 1 == 0).all()) and len(set(values)) == len(values)
 
 
 def _meant_as_numbers(categories: Sequence[str]) -> bool:
@@ -139,9 +153,9 @@ def _scale_of(name: str, distinct: Doubles, rows: int) -> Scale:
     if distinct.size and roles.is_bearing(name, distinct[0], distinct[-1]):
         return "circular"
     # In a short table every column has few values, but codes repeat.
-    return (
-        "categorical" if look_like_codes(distinct) and 2 * len(distinct) <= rows else "continuous"
-    )
+    coded = look_like_codes(distinct) and 2 * len(distinct) <= rows
+    amounts = roles.is_rounded_quantity(name, len(distinct))
+    return "categorical" if coded and not amounts else "continuous"
 
 
 def _measurements(table: Table, name: str, nodata: float | None) -> Doubles:

@@ -13,6 +13,7 @@ from slipmap_core.errors import InputError
 from slipmap_core.grid import Grid
 from slipmap_core.inputs import roles
 from slipmap_core.inputs.codes import code_text
+from slipmap_core.inputs.cures import override
 from slipmap_core.inputs.dates import date_spans, year_span
 from slipmap_core.inputs.features import Placed
 from slipmap_core.inputs.labels import inventory_label, read_labels
@@ -134,8 +135,8 @@ class Inventory:
         if column := self._column(role):
             return column
         raise InputError(
-            f"layer '{self.layer_name}' has no column that is named like a {role}; set "
-            f"`columns.{role}` to one of {listing(self.table.columns)}"
+            f"layer '{self.layer_name}' has no column that is named like a {role}, only "
+            f"{listing(self.table.columns)}; {override(self.layer_name, f'columns.{role}', 'NAME')}"
         )
 
     def _texts(self, role: str) -> Column:
@@ -160,6 +161,12 @@ def take_inventory(placed: Placed, columns: Columns, grid: Grid) -> Inventory:
         warnings.append(
             f"layer '{table.layer_name}': column '{label}' marks {is_absence.sum():,} of "
             f"{table.rows:,} records as stable ground, and they are not counted as landslides"
+        )
+    scattered = shapely.get_type_id(placed.geometries) == shapely.GeometryType.MULTIPOINT
+    if several := (scattered & (shapely.get_num_geometries(placed.geometries) > 1)).sum():
+        warnings.append(
+            f"layer '{table.layer_name}' has several points in {several:,} of its records, and a "
+            "record is one landslide; if each point is one, save them as single points"
         )
     reasons = {
         "labelled as an absence": is_absence,

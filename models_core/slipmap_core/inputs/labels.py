@@ -7,6 +7,7 @@ import numpy as np
 from slipmap_core.arrays import Doubles
 from slipmap_core.errors import InputError
 from slipmap_core.inputs import roles
+from slipmap_core.inputs.cures import override
 from slipmap_core.inputs.table import Table
 from slipmap_core.inputs.values import parse_numbers
 
@@ -69,11 +70,12 @@ def inventory_label(table: Table, chosen: str | None) -> tuple[str | None, list[
         zeros = int((read_labels(table, name) == 0).sum())
         question = (
             f"layer '{table.layer_name}': column '{name}' says no for {zeros:,} of {table.rows:,} "
-            f'records. If those are not landslides, set `columns.label = "{name}"`'
+            "records. If those are not landslides, "
+            + override(table.layer_name, "columns.label", name)
         )
         # Those who list absences list about as many of them as landslides, or more.
         if 3 * zeros >= table.rows:
-            raise InputError(f'{question}; if they are, set `columns.label = "{NO_LABEL}"`')
+            raise InputError(f"{question}; if they are, set it to {NO_LABEL}")
         warnings.append(question)
     return None, warnings
 

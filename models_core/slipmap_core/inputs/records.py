@@ -10,6 +10,7 @@ import numpy as np
 from slipmap_core.errors import InputError
 from slipmap_core.inputs import roles
 from slipmap_core.inputs.crs import chosen_crs
+from slipmap_core.inputs.cures import override
 from slipmap_core.inputs.features import Geometries
 from slipmap_core.inputs.layer import GeometryKind, Layer, Sublayer, sublayer_path
 from slipmap_core.inputs.reference import LayerReference
@@ -67,9 +68,8 @@ class Records:
             if len(fitting) > 1:
                 raise InputError(
                     f"layer '{layer.name}' has several sub-layers that could be meant: "
-                    f"{_contents(fitting)}; choose one in the spec, as in {{ layer = "
-                    f'"{layer.name}", sublayer = "{fitting[0].name}" }}, or all of them with '
-                    f'sublayer = "{EVERY_SUBLAYER}"'
+                    f"{_contents(fitting)}; {override(layer.name, 'sublayer', fitting[0].name)}, "
+                    f"or to {EVERY_SUBLAYER} for all of them"
                 )
         if not reference.crs and len({one.crs for one in fitting}) > 1:
             raise InputError(f"the sub-layers of '{layer.name}' differ in CRS; choose one of them")

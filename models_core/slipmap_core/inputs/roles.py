@@ -22,12 +22,12 @@ _AXES = {
 _SPELLED_OUT = {"compass": ("easting", "northing"), "degrees": ("lon(g|gitude)?", "lat(itude)?")}
 
 ID = re.compile(
-    r"(object|point|feature|global|target|orig|join|uu|gu|[fogu])?id\d*|no|nr|num|number|index"
-    r"|row|record|serial|unnamed\d*|column1|field1|序号|编号|"
+    r"(object|point|feature|global|uu|gu|[fogu]|(target|orig|join|near|in)f?)?id\d*|no|nr|num"
+    r"|number|index|row|record|serial|unnamed\d*|column1|field1|序号|编号|"
 )
 PERHAPS_ID = re.compile(r".*(id|no|nr|number|code|key|name)|id.*")
 WKT = re.compile(r"wkt|wktgeom|geom|geometry|thegeom")
-BOOKKEEPING = re.compile(rf"(shape|st)(area|len|leng|length)|fold|{WKT.pattern}")
+BOOKKEEPING = re.compile(rf"(shape|st)(area|len|leng|length)|near[xy]|joincount|fold|{WKT.pattern}")
 LABEL = re.compile(
     r"(is|has)?(label|class|target|response|presence|present|occurrence|occurred|event|failure"
     r"|(land)?slides?|ls|lsl|lslpts|inventory|deslizamiento|滑坡)(label|class|flag|presence"
@@ -49,6 +49,13 @@ DATE = re.compile(
     r"(of)?(event|occurrence|obs|observed)?"
 )
 
+_QUANTITY = re.compile(
+    r"(mean|avg|max|annual)?(slope|gradient|elev(ation)?|dem|altitude|relief|rain(fall)?"
+    r"|precip(itation)?|twi|ndvi|dist(ance|to).*)(angle|deg(rees?)?|pct|percent|mm?|mean|avg|max)?"
+)
+_MOST_RECLASSIFIED = 12
+"""Nobody cuts a slope or a rainfall into more classes than this."""
+
 
 class Pair(NamedTuple):
     x: str
@@ -69,6 +76,11 @@ def named(pattern: re.Pattern[str], names: Iterable[str]) -> list[str]:
 def is_bearing(name: str, low: float, high: float) -> bool:
     """Tell whether a factor is an aspect in degrees, and not its sine or its classes."""
     return "aspect" in name.casefold() and low >= -1 and 180 < high <= 360
+
+
+def is_rounded_quantity(name: str, distinct: int) -> bool:
+    """Tell whether a factor's few whole values are amounts, as with a slope in whole degrees."""
+    return distinct > _MOST_RECLASSIFIED and bool(_QUANTITY.fullmatch(plain(name)))
 
 
 def is_heavy_tailed(name: str, low: float) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 from slipmap_core.errors import InputError
 from slipmap_core.grid import Grid
 from slipmap_core.inputs.crs import chosen_crs, crs_name
+from slipmap_core.inputs.cures import override
 from slipmap_core.inputs.features import Features, Placed
 from slipmap_core.inputs.inventory import Inventory, InventoryFilter, take_inventory
 from slipmap_core.inputs.layer import KINDS, GeometryKind, Layer
@@ -45,8 +46,8 @@ class Sources:
         if others:
             raise InputError(
                 f"layer '{first.layer_name}' has {len(rasters)} bands "
-                f"({listing(raster.name for raster in rasters)}); choose one in the spec, as in "
-                f'{{ layer = "{first.layer_name}", band = 1 }}'
+                f"({listing(raster.name for raster in rasters)}); "
+                + override(first.layer_name, "band", 1)
             )
         return first
 

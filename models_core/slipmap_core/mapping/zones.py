@@ -69,7 +69,9 @@ def write_zones(
     ours |= dict(zip(headings, amounts.T[1:].copy(), strict=True))
     ours |= {"unmapped": amounts[:, 0].copy()}
     theirs = distinct(features.table.columns, [*ours, *RESERVED_COLUMNS])
-    columns = dict(zip(theirs, map(_whole, features.table.columns.values()), strict=True)) | ours
+    columns = (
+        dict(zip(theirs, map(whole_numbers, features.table.columns.values()), strict=True)) | ours
+    )
     folder.mkdir(parents=True, exist_ok=True)
     write_csv(folder / "zones.csv", columns)
     write_geopackage(folder / "zones.gpkg", features.geometries, columns, raster.grid.crs)
@@ -96,7 +98,7 @@ def _names(table: Table, column: str | None) -> list[str]:
     return [text or str(number) for number, text in enumerate(texts, 1)]
 
 
-def _whole(column: NDArray[Any]) -> NDArray[Any]:
+def whole_numbers(column: NDArray[Any]) -> NDArray[Any]:
     """Give codes and ids back as integers, so that they still join with the user's own tables."""
     is_whole = (
         column.dtype.kind == "f" and ((column == column.round()) & (abs(column) < 2**53)).all()

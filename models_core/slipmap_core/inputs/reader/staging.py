@@ -131,7 +131,10 @@ def _choose(files: list[Path]) -> list[Path]:
     kinds = {FORMATS[_identify(file)].kind for file in chosen}
     if len(chosen) > 1 and kinds not in ({"vector"}, {"table"}):
         names = ", ".join(file.name for file in chosen[:20])
-        raise InputError(f"the zip holds several data sets ({names}); give each one by itself")
+        raise InputError(
+            f"the zip holds several data sets ({names}); give each one by itself or, if they are "
+            "tiles of one raster, join them first, as with gdalwarp TILE... whole.tif"
+        )
     return chosen
 
 
