@@ -29,9 +29,11 @@ from slipmap_api.routes import (
     layers,
     operations,
     runs,
+    schedules,
     sessions,
     shares,
     views,
+    webhooks,
 )
 from slipmap_api.shortcut import Shortcut
 
@@ -48,7 +50,9 @@ _V1 = (
     runs.analyses,
     views.jobs,
     jobs.router,
+    schedules.router,
     views.schedules,
+    webhooks.router,
     shares.router,
     runs.methods,
     keys.router,

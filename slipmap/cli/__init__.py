@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from slipmap.cli import ask, demo, describe, make, operate, remote
+from slipmap.cli import ask, demo, describe, make, operate, remote, schedules, shares, webhooks
 from slipmap.cli.text import printable
 from slipmap_core.errors import InputError
 
@@ -42,8 +42,8 @@ def _exit_code(error: Exception) -> int | None:
     commands=[
         *(demo.demo, make.run, make.map_, make.factors, describe.inspect, describe.methods),
         *(ask.explain, ask.validate, ask.zones, ask.change, ask.polygons),
-        *(remote.layers, remote.jobs),
-        *(operate.serve, operate.worker, operate.migrate, operate.keys),
+        *(remote.layers, remote.jobs, schedules.schedules, webhooks.webhooks, shares.shares),
+        *(operate.serve, operate.sign_in, operate.worker, operate.migrate, operate.keys),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

@@ -8,14 +8,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, Self, TypeVar
-from urllib.parse import quote
 
 import httpx
 
 from slipmap import schemas
 from slipmap.client.connection import Collection, Connection, ServerError
+from slipmap.client.schedules import Schedules
+from slipmap.client.webhooks import Webhooks
 from slipmap.schemas import Job, Key, KeySpec, NewKey
-from slipmap.view_schemas import MapPoint, NewShare, Rasters, Share, ShareSpec
+from slipmap.schemas.schedules import Latest, Schedule, ScheduleRun
+from slipmap.schemas.views import MapPoint, NewShare, Rasters, Share, ShareSpec
+from slipmap.schemas.webhooks import Webhook
 from slipmap_core.analyses.analysis import Analysis
 from slipmap_core.catalogue import Catalogue
 from slipmap_core.errors import InputError
@@ -57,6 +60,8 @@ class Client:
         self.jobs = Collection(connection, "/jobs", Job)
         self.keys = Collection(connection, "/keys", Key)
         self.shares = Collection(connection, "/shares", Share)
+        self.schedules = Schedules(connection, "/schedules", Schedule)
+        self.webhooks = Webhooks(connection, "/webhooks", Webhook)
 
     def __enter__(self) -> Self:
         return self
@@ -134,21 +139,26 @@ class Client:
 
     def download(
         self,
-        job: Job | str,
+        job: Job | ScheduleRun | str,
         folder: str | Path,
         names: Sequence[str] = (),
         progress: Progress = silent,
     ) -> Path:
-        """Fetch a job's files, or just `names`. They appear together, once all are checked."""
+        """Fetch a job's or a version's files, or just `names`. They appear together, checked."""
         job = self.jobs.get(job) if isinstance(job, str) else job
-        if job.status != "succeeded":
-            raise InputError(f"job {job.id} is {job.status}, so it has no files")
-        wanted = names or list(job.files)
-        with publishing(Path(folder), job.kind, partial=bool(names)) as draft:
+        job = job.version if isinstance(job, Latest) else job
+        if not job.files:
+            what = "job" if isinstance(job, Job) else "run"
+            raise InputError(f"{what} {job.id} is {job.status}, so it has no files")
+        kind, wanted = job.kind if isinstance(job, Job) else "version", names or list(job.files)
+        if unknown := [name for name in wanted if name not in job.files]:
+            raise InputError(f"there is no file {unknown[0]!r}; there are {', '.join(job.files)}")
+        with publishing(Path(folder), kind, partial=bool(names)) as draft:
             for done, name in enumerate(wanted):
                 if not (draft / name).resolve().is_relative_to(draft.resolve()):
                     raise ServerError(f"'{name}' would be written outside '{folder}'")
-                url = f"{self.jobs.url(job.id)}/files/{quote(name)}"
+                # Only the end of the URL is used, so the key goes to no other address than ours.
+                url = "/jobs/" + job.files[name].rpartition("/v1/jobs/")[2]
                 for share in self._fetch(url, draft / name):
                     progress(f"downloading {name}", (done + share) / len(wanted))
         return Path(folder)

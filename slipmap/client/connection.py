@@ -110,10 +110,10 @@ class Collection(Generic[Reply]):
     path: str
     shape: type[Reply]
 
-    def url(self, id: str) -> str:
-        return f"{self.path}/{quote(id, safe='')}"
+    def url(self, id: str | int) -> str:
+        return f"{self.path}/{quote(str(id), safe='')}"
 
-    def get(self, id: str) -> Reply:
+    def get(self, id: str | int) -> Reply:
         return self.connection.call(self.shape, "GET", self.url(id))
 
     def list(self, **filters: Any) -> Iterator[Reply]:
@@ -126,7 +126,7 @@ class Collection(Generic[Reply]):
                 return
             filters["cursor"] = page.next_cursor
 
-    def delete(self, id: str) -> None:
+    def delete(self, id: str | int) -> None:
         self.connection.send("DELETE", self.url(id)).close()
 
 

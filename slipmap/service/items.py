@@ -1,7 +1,7 @@
 """Read and delete what jobs make: layers, experiments, maps and analyses."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 from pydantic import Field
@@ -25,7 +25,15 @@ from slipmap.service.errors import ConflictError, NotFoundError
 from slipmap.service.leftovers import note_leftovers
 from slipmap.service.links import Links
 from slipmap.service.paging import Paging, read_page
-from slipmap.service.tables import ID_PATTERN, is_id, jobs, layer_names, needs
+from slipmap.service.tables import (
+    ID_PATTERN,
+    is_id,
+    jobs,
+    layer_names,
+    needs,
+    schedule_needs,
+    schedule_runs,
+)
 from slipmap.service.tasks import Upload
 
 Shape = TypeVar("Shape", bound=Item)
@@ -77,18 +85,30 @@ def get_item(database: Database, shape: type[Shape], reference: str, links: Link
 
 def delete_item(database: Database, kind: JobKind, reference: str) -> None:
     """Delete an item with its job and files, stopping the job if it is running."""
-    with database.connect() as connection:
-        item_id = _find(connection, kind, reference).id
+    with database.transaction() as connection:
+        remove_item(connection, _find(connection, kind, reference).id)
+
+
+def remove_item(connection: Connection, item_id: str) -> None:
+    """Delete an item inside a transaction, or say what still needs it and change nothing."""
     try:
-        with database.transaction() as connection:
+        with connection.begin_nested():
             connection.execute(jobs.delete().where(jobs.c.id == item_id))
-            note_leftovers(connection, item_id)
     except IntegrityError:
-        users = select(jobs.c.kind, jobs.c.id).join(needs, needs.c.job_id == jobs.c.id)
-        with database.connect() as connection:
-            found = connection.execute(users.where(needs.c.needed_id == item_id).limit(5))
-            named = ", ".join(f"{user.kind} {user.id}" for user in found)
-        raise ConflictError(f"the {kind} is still used by {named}; delete those first") from None
+        users = ", ".join(_users(connection, item_id))
+        raise ConflictError(f"it is still used by {users}; delete those first") from None
+    note_leftovers(connection, item_id)
+
+
+def _users(connection: Connection, item_id: str) -> Iterator[str]:
+    its_name = select(layer_names.c.name).where(layer_names.c.layer_id == item_id)
+    wanted = (schedule_needs.c.needed_id == item_id) | schedule_needs.c.layer_name.in_(its_name)
+    holders = select(schedule_needs.c.schedule_id, schedule_runs.c.version).outerjoin(schedule_runs)
+    for schedule_id, version in connection.execute(holders.where(wanted).limit(5)):
+        yield (f"version {version} of " if version else "") + f"schedule {schedule_id}"
+    readers = select(jobs.c.kind, jobs.c.id).join(needs, needs.c.job_id == jobs.c.id)
+    for kind, job_id in connection.execute(readers.where(needs.c.needed_id == item_id).limit(5)):
+        yield f"{kind} {job_id}"
 
 
 def find_item(connection: Connection, reference: str) -> Row[Any] | None:

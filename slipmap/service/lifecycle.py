@@ -6,23 +6,28 @@ that attempt, so a job is published once however many workers believe that they 
 
 import time
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, cast
 
 import structlog
 from sqlalchemy import ColumnElement, Connection, case, select
 
 from slipmap.schemas import JobStatus
+from slipmap.schemas.webhooks import EventType
 from slipmap.service.backend import Backend
 from slipmap.service.database import NOW, Database
 from slipmap.service.leftovers import note_leftovers
+from slipmap.service.links import Links
 from slipmap.service.metrics import tally
 from slipmap.service.queue import Lane
 from slipmap.service.store import attempt_prefix
 from slipmap.service.tables import jobs, needs
 from slipmap.service.tasks import Advance, Failure, Published, Success, Task
+from slipmap.service.webhooks.events import emit
 
 MOST_FAILURES = 3
 UNFINISHED = jobs.c.status.in_(("queued", "running"))
+_TOLD = jobs.c["id", "kind", "status", "error", "error_code", "warnings"]
+"""What a webhook hears of a job's end."""
 
 log = structlog.get_logger(__name__)
 
@@ -130,9 +135,14 @@ def end(
     """End one job, inside a transaction. Every job that ends passes through here, exactly once."""
     update = jobs.update().where(which, UNFINISHED)
     update = update.values(status=status, stage=status, finished_at=NOW, updated_at=NOW, **values)
-    if (job := connection.execute(update.returning(jobs.c.kind)).first()) is None:
+    if (job := connection.execute(update.returning(*_TOLD)).first()) is None:
         return False
     tally(connection, "ended", job.kind, status)
+
+    def describe(links: Links) -> dict[str, Any]:
+        return job._asdict() | {"url": links.job(job.id), "item_url": links.item(job.kind, job.id)}
+
+    emit(connection, cast(EventType, f"job.{status}"), describe)
     return True
 
 

@@ -20,7 +20,7 @@ from slipmap.service.uploads import Received, storing
 from slipmap_core import provenance
 from slipmap_core.analyses.analysis import Analysis
 from slipmap_core.errors import InputError
-from slipmap_core.inputs.reference import referenced_layers, rewrite_references
+from slipmap_core.inputs.reference import Tree, referenced_layers, rewrite_references
 from slipmap_core.spec import ExperimentSpec, MapSpec
 
 RunSpec = ExperimentSpec | MapSpec | Analysis
@@ -64,8 +64,8 @@ def submit_run(
     layers without names, so that nobody's `dem.tif` replaces someone else's.
     """
     files = files or {}
-    if isinstance(spec, MapSpec):
-        _check_against_experiment(backend, spec)
+    if isinstance(spec, MapSpec) and (record := finished_provenance(backend, spec.experiment)):
+        record.check(spec)  # If the experiment is unfinished, the job will do this.
     ids = {reference: new_id() for reference in files}
     uploads = {reference: layer.upload.model_dump() for reference, layer in files.items()}
     job_id = new_id()
@@ -73,7 +73,7 @@ def submit_run(
     def create(connection: Connection) -> None:
         for reference, upload in uploads.items():
             _insert(connection, ids[reference], "layer", upload, caller.key_id)
-        enqueue(connection, job_id, _with_layers(spec, ids), caller.key_id)
+        enqueue(connection, job_id, with_layers(spec, ids), caller.key_id)
 
     with storing(backend, {ids[reference]: layer for reference, layer in files.items()}):
         return _submit(backend, caller, [spec.model_dump(mode="json"), uploads], job_id, create)
@@ -86,12 +86,12 @@ def enqueue(connection: Connection, job_id: str, spec: RunSpec, key_id: str) -> 
         case ExperimentSpec():
             kind, runs = "experiment", []
         case MapSpec():
-            kind, runs = "map", [_needed(connection, spec.experiment, "experiment")]
+            kind, runs = "map", [needed_item(connection, spec.experiment, "experiment")]
         case Analysis():
             kind = "analysis"
-            runs = [_needed(connection, run, "experiment", "map") for run in spec.runs()]
-    layers = {name: _needed(connection, name, "layer") for name in referenced_layers(spec)}
-    pinned = _with_layers(spec, {reference: layer.id for reference, layer in layers.items()})
+            runs = [needed_item(connection, run, "experiment", "map") for run in spec.runs()]
+    layers = {name: needed_item(connection, name, "layer") for name in referenced_layers(spec)}
+    pinned = with_layers(spec, {reference: layer.id for reference, layer in layers.items()})
     _insert(connection, job_id, kind, pinned.model_dump(mode="json"), key_id)
     for needed_id, name in {row.id: row.name for row in (*runs, *layers.values())}.items():
         connection.execute(
@@ -133,13 +133,13 @@ def _insert(connection: Connection, job_id: str, kind: JobKind, spec: object, ke
     )
 
 
-def _with_layers(spec: RunSpec, ids: Mapping[str, str]) -> RunSpec:
+def with_layers(spec: Tree, ids: Mapping[str, str]) -> Tree:
     return rewrite_references(
         spec, lambda given: given.model_copy(update={"layer": ids.get(given.layer, given.layer)})
     )
 
 
-def _needed(connection: Connection, reference: str, *kinds: JobKind) -> Row[Any]:
+def needed_item(connection: Connection, reference: str, *kinds: JobKind) -> Row[Any]:
     row = find_item(connection, reference)
     if row is None or row.kind not in kinds:
         cure = "upload it, then give its name or id" if "layer" in kinds else "give its id"
@@ -149,11 +149,11 @@ def _needed(connection: Connection, reference: str, *kinds: JobKind) -> Row[Any]
     return row
 
 
-def _check_against_experiment(backend: Backend, spec: MapSpec) -> None:
-    """Refuse an unknown model or layer now. If the experiment is unfinished, the job will."""
+def finished_provenance(backend: Backend, experiment_id: str) -> provenance.Provenance | None:
+    """Return an experiment's record, or None if it is still unfinished."""
     with backend.database.connect() as connection:
-        experiment = _needed(connection, spec.experiment, "experiment")
-    if experiment.status == "succeeded":
-        key, file = find_file(backend.database, experiment.id, provenance.FILE)
-        chunks = backend.store.read(key, 0, file.size_bytes)
-        provenance.Provenance.model_validate_json(b"".join(chunks)).check(spec)
+        if needed_item(connection, experiment_id, "experiment").status != "succeeded":
+            return None
+    key, file = find_file(backend.database, experiment_id, provenance.FILE)
+    chunks = backend.store.read(key, 0, file.size_bytes)
+    return provenance.Provenance.model_validate_json(b"".join(chunks))

@@ -16,6 +16,8 @@ from slipmap.service.errors import UnavailableError
 from slipmap.service.idempotency import forget_old_requests
 from slipmap.service.leftovers import remove_leftovers
 from slipmap.service.lifecycle import expire_leases
+from slipmap.service.scheduling.ticks import advance, waiting_schedules
+from slipmap.service.webhooks.sending import forget_old_deliveries, send_deliveries
 
 log = structlog.get_logger(__name__)
 
@@ -25,12 +27,24 @@ def recover_jobs(backend: Backend) -> None:
     dispatch(backend)
 
 
+def advance_schedules(backend: Backend) -> None:
+    for schedule_id in waiting_schedules(backend.database):
+        with surviving(f"advancing schedule {schedule_id}"):
+            advance(backend, schedule_id)
+
+
 def clean_up(backend: Backend) -> None:
+    forget_old_deliveries(backend.database)
     forget_old_requests(backend.database)
     remove_leftovers(backend)
 
 
-CHORES: dict[Callable[[Backend], None], float] = {recover_jobs: 1, clean_up: 2}
+CHORES: dict[Callable[[Backend], None], float] = {
+    recover_jobs: 1,
+    advance_schedules: 0.5,
+    send_deliveries: 1,
+    clean_up: 2,
+}
 """Each chore, and the seconds between its runs."""
 
 

@@ -1,0 +1,1 @@
+"""Published maps that follow their layers: ticks, the gate and versions."""

@@ -1,0 +1,110 @@
+"""Create, read and delete webhooks, and read their deliveries."""
+
+import base64
+import secrets
+from typing import Any
+
+from pydantic import Field
+from sqlalchemy import Connection, Row, select
+
+from slipmap.schemas import Page
+from slipmap.schemas.webhooks import Delivery, DeliveryStatus, NewWebhook, Webhook, WebhookSpec
+from slipmap.service.backend import Backend
+from slipmap.service.database import NOW, Database
+from slipmap.service.errors import ConflictError, NotFoundError
+from slipmap.service.idempotency import Caller, earlier_item
+from slipmap.service.links import Links
+from slipmap.service.paging import Paging, read_page
+from slipmap.service.scheduling.records import find_schedule
+from slipmap.service.tables import deliveries, is_id, new_id, webhooks
+from slipmap.service.webhooks.destinations import allowed_url
+from slipmap.service.webhooks.events import add_delivery
+from slipmap_core.errors import InputError
+
+MAX_WEBHOOKS = 200
+"""Every job's end writes a row for each."""
+
+
+class DeliveryFilter(Paging, frozen=True):
+    status: DeliveryStatus | None = Field(None, description="Only those that have this status.")
+
+
+def create_webhook(backend: Backend, caller: Caller, spec: WebhookSpec, links: Links) -> NewWebhook:
+    url = allowed_url(spec.url, backend.settings.webhook_hosts)
+    events = [event for event in dict.fromkeys(spec.events) if not spec.schedule or "map." in event]
+    if not events:
+        raise InputError("a schedule's webhook hears only `map.*` events; choose one of those")
+    webhook_id = new_id()
+    with backend.database.transaction() as connection:
+        if earlier := earlier_item(connection, caller, ["webhook", spec.model_dump()], webhook_id):
+            return NewWebhook.model_validate(_find(connection, earlier)._mapping)
+        if spec.schedule:
+            find_schedule(connection, spec.schedule, lock=True)
+        if connection.scalar(select(webhooks.c.id).offset(MAX_WEBHOOKS - 1).limit(1)):
+            raise ConflictError(f"there are {MAX_WEBHOOKS} webhooks already; delete one first")
+        insert = webhooks.insert().values(
+            id=webhook_id,
+            url=str(url),
+            name=spec.name,
+            events=events,
+            schedule=spec.schedule,
+            secret=f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}",
+            root_url=links.root,
+            created_by=caller.key_id,
+            created_at=NOW,
+        )
+        return NewWebhook.model_validate(
+            connection.execute(insert.returning(webhooks)).one()._mapping
+        )
+
+
+def list_webhooks(database: Database, paging: Paging) -> Page[Webhook]:
+    return read_page(
+        database, select(webhooks), paging, lambda row: Webhook.model_validate(row._mapping)
+    )
+
+
+def get_webhook(database: Database, webhook_id: str) -> Webhook:
+    with database.connect() as connection:
+        return Webhook.model_validate(_find(connection, webhook_id)._mapping)
+
+
+def delete_webhook(database: Database, webhook_id: str) -> None:
+    with database.connect() as connection:
+        connection.execute(webhooks.delete().filter_by(id=_find(connection, webhook_id).id))
+
+
+def ping(database: Database, webhook_id: str) -> Delivery:
+    with database.transaction() as connection:
+        _find(connection, webhook_id)
+        delivery_id = add_delivery(connection, webhook_id, "ping", {"webhook_id": webhook_id})
+        return _delivery(connection, webhook_id, delivery_id)
+
+
+def list_deliveries(database: Database, webhook_id: str, only: DeliveryFilter) -> Page[Delivery]:
+    query = select(deliveries).filter_by(webhook_id=get_webhook(database, webhook_id).id)
+    if only.status:
+        query = query.filter_by(status=only.status)
+    return read_page(database, query, only, lambda row: Delivery.model_validate(row._mapping))
+
+
+def retry_delivery(database: Database, webhook_id: str, delivery_id: str) -> Delivery:
+    with database.transaction() as connection:
+        _find(connection, webhook_id)
+        again = deliveries.update().filter_by(id=_delivery(connection, webhook_id, delivery_id).id)
+        connection.execute(again.values(status="pending", next_attempt_at=NOW))
+        return _delivery(connection, webhook_id, delivery_id)
+
+
+def _find(connection: Connection, webhook_id: str) -> Row[Any]:
+    query = select(webhooks).filter_by(id=webhook_id).with_for_update(read=True, key_share=True)
+    if not is_id(webhook_id) or (row := connection.execute(query).first()) is None:
+        raise NotFoundError(f"there is no webhook {webhook_id!r}; `GET /v1/webhooks` lists them")
+    return row
+
+
+def _delivery(connection: Connection, webhook_id: str, delivery_id: str) -> Delivery:
+    query = select(deliveries).filter_by(webhook_id=webhook_id, id=delivery_id)
+    if not is_id(delivery_id) or (row := connection.execute(query).first()) is None:
+        raise NotFoundError(f"the webhook has no delivery {delivery_id!r}; list them to find it")
+    return Delivery.model_validate(row._mapping)
