@@ -53,6 +53,12 @@ def test_several_points_in_one_record_are_one_landslide_and_the_user_is_told(inv
     assert "several points in 1 of its records" in found.warnings[0]
 
 
+def test_a_filter_takes_one_value_as_well_as_a_list(inventory):
+    path = points_file(type=["flow", "fall"] * 3, grade=[1, 1, 1, 2, 2, 2])
+    found = inventory(path, filter={"types": "flow", "where": {"grade": 1}})
+    assert found.cells.tolist() == [CELLS[0], CELLS[2]]
+
+
 def test_columns_and_crs_can_be_stated(inventory):
     path = points_file(DEGREES, "a,b")
     with pytest.raises(InputError, match="no columns of coordinates, only 'a', 'b'"):

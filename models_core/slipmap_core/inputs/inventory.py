@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from slipmap_core.arrays import Doubles, Ints, Mask
 from slipmap_core.errors import InputError
@@ -24,7 +24,12 @@ from slipmap_core.settings import Settings
 
 Day = Annotated[int, Field(ge=1, le=9999)] | datetime.date
 """A day, or a whole year."""
-Choices = Annotated[tuple[Text | float, ...], Field(max_length=1000)]
+Choices = Annotated[
+    tuple[Text | float, ...],
+    Field(max_length=1000),
+    BeforeValidator(lambda given: [given] if isinstance(given, str | int | float) else given),
+]
+"""A list of values, or just one."""
 
 
 class InventoryFilter(Settings):
