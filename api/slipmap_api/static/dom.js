@@ -39,4 +39,4 @@ export function refill(element, ...children) {
     ?.focus();
 }
 
-const isPresent = (value) => value !== null && value !== undefined && value !== false;
+export const isPresent = (value) => value !== null && value !== undefined && value !== false;

@@ -4,7 +4,7 @@ import { forgetKey, get, storedKey } from "./api.js";
 import { fill, h } from "./dom.js";
 import { action, empty, loading } from "./parts.js";
 import { jobView } from "./views/job.js";
-import { jobsView } from "./views/jobs.js";
+import { analysesView, jobsView } from "./views/jobs.js";
 import { layersView } from "./views/layers.js";
 import { newMapView } from "./views/new_map.js";
 import { newScheduleView } from "./views/new_schedule.js";
@@ -19,6 +19,7 @@ import { sentence } from "./words.js";
  */
 const ROUTES = [
   [/^(#\/?)?$/, jobsView, "Maps"],
+  [/^#\/analyses$/, analysesView, "Maps"],
   [/^#\/new(\/(?<id>\w+))?$/, newMapView, "Maps"],
   [/^#\/jobs\/(?<id>\w+)$/, jobView, "Maps"],
   [/^#\/layers$/, layersView, "Layers"],
@@ -40,10 +41,11 @@ async function navigate(refusal) {
   const show = (element) => {
     if (signal.aborted) return;
     fill(main, element);
-    (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
+    (main.querySelector("[type=password]") ?? main).focus({ preventScroll: true });
   };
   show(loading());
   scrollTo(0, 0);
+  document.body.classList.remove("offline");
   try {
     refusal ??= await redeem();
     if (!storedKey()) {

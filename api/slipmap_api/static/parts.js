@@ -43,8 +43,14 @@ export const progress = (stage, share) =>
     h("progress", { value: share > 0 && share, "aria-label": stage }),
   );
 
-export const field = (name, control, help) =>
-  h("label.field", h("span", name), control, help && h("small", message(help)));
+let fields = 0;
+
+export function field(name, control, help) {
+  control.id = `field-${++fields}`;
+  const note = help && h("small", { id: `${control.id}-help` }, message(help));
+  if (note) control.setAttribute("aria-describedby", note.id);
+  return h("div.field", h("label", { for: control.id }, name), control, note);
+}
 
 /** `options` holds pairs of a value and its label. */
 export const select = (attributes, options, chosen) =>

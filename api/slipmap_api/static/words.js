@@ -22,8 +22,12 @@ export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? 
 
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
-/** Turn a name in the API into a label: `map_every_model` reads "Map every model". */
-export const label = (name) => capitalised(name.replaceAll("_", " "));
+/** Turn a name in the API into a label: `cell_size_m` reads "Cell size (m)". */
+export const label = (name) =>
+  capitalised(name.replace(/_m$/, " (m)").replaceAll("_", " ")).replace(
+    /\b(crs|ndvi|spi|sti|twi)\b/gi,
+    (initials) => initials.toUpperCase(),
+  );
 
 /** The API's messages are clauses, since the command line puts `Error:` before them. */
 export const sentence = (text) => capitalised(text) + (/[.!?]$/.test(text) ? "" : ".");

@@ -10,11 +10,14 @@ export function dropZone(onLayers) {
 
   async function take(pending) {
     try {
-      const files = await pending;
+      const files = (await pending).sort((one, other) => one.name.localeCompare(other.name));
       const groups = group(files, await get("static/sidecars.json"));
       const used = new Set(groups.flat());
       const others = files.filter((file) => !used.has(file)).map((file) => file.name);
-      fill(leftOut, others.length > 0 && `Left out, as no part of a layer: ${others.join(", ")}`);
+      fill(
+        leftOut,
+        others.length > 0 && `Left out, since no layer needs them: ${others.join(", ")}`,
+      );
       onLayers(groups);
     } catch (error) {
       showError(leftOut, error);

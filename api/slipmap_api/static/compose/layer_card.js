@@ -1,13 +1,14 @@
 // One layer in the form: its upload, how it was read, and the part that it plays.
 
 import { uploadLayer } from "../api.js";
-import { fill, h } from "../dom.js";
+import { fill, h, isPresent } from "../dom.js";
 import { field, notice, progress, select, showError } from "../parts.js";
 import { outcome } from "../polling.js";
 import { counted, reading } from "../words.js";
 import { ROLES } from "./roles.js";
 
-const COLUMN_LABELS = { value: "Column", label: "Label column", x: "X column", y: "Y column" };
+const COLUMN_LABELS = { value: "Column", label: "Label", x: "X column", y: "Y column" };
+const HEIGHT_UNITS = Object.entries({ m: "Metres", ft: "Feet", "us-ft": "US survey feet" });
 
 export class LayerCard {
   /** Set once the file is imported. */
@@ -81,7 +82,9 @@ export class LayerCard {
   setRole(role) {
     if (role === this.role) return;
     [this.role, this.#factor] = [role, {}];
-    this.#options = { crs: this.#options.crs, sublayer: this.#options.sublayer };
+    // A column means something else in another role, but the corrections still hold.
+    const { x, y } = this.#options.columns ?? {};
+    Object.assign(this.#options, { columns: { x, y }, unit: undefined });
     this.#drawControls();
   }
 
@@ -113,28 +116,34 @@ export class LayerCard {
     this.#controls.querySelector(`[name="${focused}"]`)?.focus();
   }
 
-  #details({ kind, bands, sublayers, crs }) {
+  #details({ kind, bands, sublayers }) {
     const options = this.#options;
     const part = sublayers.find(({ name }) => name === options.sublayer) ?? sublayers[0];
     const columns = part?.columns.map(({ name }) => [name, name]) ?? [];
     const column = (key) =>
       this.#picker(key, COLUMN_LABELS[key], columns, (options.columns ??= {}));
     const needed = columns.length > 0 && ROLES[this.role].column;
-    const crsInput = h("input", {
-      name: "crs",
-      value: options.crs,
-      placeholder: "Automatic",
-      oninput: ({ target }) => (options.crs = target.value.trim() || undefined),
-    });
     const bandNames = bands.map(({ name }, index) => [index + 1, name || `Band ${index + 1}`]);
     const partNames = sublayers.map(({ name }) => [name, name]);
+    const corrections = [
+      this.#input("crs", "CRS", { title: "As in EPSG:32717" }),
+      kind === "table" && [column("x"), column("y")],
+      kind === "raster" && this.#input("nodata", "Missing value", { type: "number", step: "any" }),
+      this.role === "dem" && this.#picker("unit", "Heights in", HEIGHT_UNITS, options),
+    ];
+    const open = [options.crs, options.nodata, options.unit, options.columns?.x].some(isPresent);
     return [
       bands.length > 1 && this.#picker("band", "Band", bandNames, options),
       sublayers.length > 1 && this.#picker("sublayer", "Sub-layer", partNames, options),
       needed && column(needed),
-      kind === "table" && [column("x"), column("y")],
-      !crs && !part?.crs && field("CRS, as EPSG:4326", crsInput),
+      h("details", { open }, h("summary", "Correct how it is read"), h("div", corrections)),
     ];
+  }
+
+  #input(key, label, attributes) {
+    const oninput = ({ target }) => (this.#options[key] = target.value.trim() || undefined);
+    const value = this.#options[key];
+    return field(label, h("input", { ...attributes, value, placeholder: "Automatic", oninput }));
   }
 
   #picker(key, label, choices, target) {

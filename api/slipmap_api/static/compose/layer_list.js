@@ -1,7 +1,7 @@
 // The layers of a new experiment: uploaded now, or already on the server.
 
 import { get, list } from "../api.js";
-import { h } from "../dom.js";
+import { fill, h } from "../dom.js";
 import { field, select } from "../parts.js";
 import { moment, titleOf } from "../words.js";
 import { dropZone } from "./drop_zone.js";
@@ -13,6 +13,7 @@ const STORED_LAYERS = 500;
 export class LayerList {
   #cards = [];
   #list = h("ul.layers");
+  #stored = h("div.stored");
 
   constructor(onChange) {
     this.onChange = onChange;
@@ -21,13 +22,12 @@ export class LayerList {
       "div",
       dropZone((groups) => groups.forEach(upload)),
       this.#list,
+      this.#stored,
     );
   }
 
-  /** Offer the server's layers, and put back those of an earlier spec. */
+  /** Put back the layers of an earlier spec, if there is one. */
   async start(earlier, signal) {
-    const { items } = await list("v1/layers", { status: "succeeded" }, STORED_LAYERS, signal);
-    if (items.length) this.element.append(this.#storedPicker(items));
     const parts = [
       ...Object.keys(ROLES).map((role) => ({ kind: role, layer: earlier?.[role] })),
       ...(earlier?.factors ?? []),
@@ -64,7 +64,14 @@ export class LayerList {
     return spec;
   }
 
-  #storedPicker(layers) {
+  /** Offer the layers that the server has now. */
+  async offerStored(signal) {
+    const { items: layers } = await list(
+      "v1/layers",
+      { status: "succeeded" },
+      STORED_LAYERS,
+      signal,
+    );
     const onchange = ({ target }) => {
       this.#adopt(layers[target.selectedIndex - 1]);
       target.selectedIndex = 0;
@@ -72,10 +79,8 @@ export class LayerList {
     };
     const text = (layer) => `${titleOf("layer", layer)} (${moment(layer.created_at)})`;
     const options = [["", "Choose…"], ...layers.map((layer) => [layer.id, text(layer)])];
-    return h(
-      "div.stored",
-      field("Or add a layer that is already here", select({ onchange }, options)),
-    );
+    const picker = field("Or add a layer that is already here", select({ onchange }, options));
+    fill(this.#stored, layers.length > 0 && picker);
   }
 
   #adopt(layer) {

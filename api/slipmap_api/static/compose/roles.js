@@ -58,7 +58,12 @@ export function guessRoles(layers, taken) {
     if (best && !taken.includes(role)) roles[marks.indexOf(best)] = role;
   }
   if (clues.length === 1 && !taken.length && isSampleTable(...clues[0])) return ["table"];
-  return clues.map((clue, index) => roles[index] ?? factorRole(...clue));
+  // `geology.shp` and `geology.tif` are one factor in two formats.
+  const stems = layers.map(({ name, filename }) => name ?? filename.replace(/\.[^.]*$/, ""));
+  const isTwin = (index) => stems.indexOf(stems[index]) < index;
+  return clues.map(
+    (clue, index) => roles[index] ?? (isTwin(index) ? "unused" : factorRole(...clue)),
+  );
 }
 
 const isSampleTable = (name, { kind, sublayers }) =>

@@ -73,7 +73,7 @@ export class SchemaForm {
     picker.element.onchange = () => draw();
     draw(given);
     return {
-      element: h("div.whole", h("div.fields", picker.element), details),
+      element: h("div.kind", picker.element, details),
       read: () => settings && { kind: picker.read(), ...settings.read() },
     };
   }

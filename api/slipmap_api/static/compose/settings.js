@@ -23,7 +23,12 @@ export async function settingsForm(earlier, signal) {
     methods.factors.filter(({ settings }) => !settings.properties.layer).map(({ kind }) => kind),
     earlier?.factors.filter(({ kind }) => !ROLES[kind]),
   );
-  const advanced = h("details", h("summary", "Advanced settings"), terrain.element, rest.element);
+  const advanced = h(
+    "details.advanced",
+    h("summary", "Advanced settings"),
+    terrain.element,
+    rest.element,
+  );
   // A browser cannot point at a faulty field while it is folded away.
   advanced.addEventListener("invalid", () => (advanced.open = true), true);
   return {

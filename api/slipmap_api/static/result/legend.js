@@ -26,15 +26,19 @@ export function legend(name, { title, continuous, swatches }) {
 }
 
 /** Put the landslides on the map, and return the tick box that hides them. */
-export function landslideKey(landslides, map) {
+export function landslideKey(landslides, map, bounds) {
   const { features, total } = landslides;
-  const radius = features.length > 1000 ? 1.6 : 2.6;
-  const dot = ({ properties: { used } }, place) => {
-    const [fillColor, color] = used ? ["#1b2127", "#fff"] : ["#fff", "#1b2127"];
-    const style = { radius, fillColor, color, fillOpacity: 1, weight: 0.8, interactive: false };
-    return L.circleMarker(place, style);
-  };
-  const dots = L.geoJSON(landslides, { pointToLayer: dot }).addTo(map);
+  const dots = L.geoJSON(landslides, {
+    pointToLayer: (_, place) => L.circleMarker(place, { interactive: false, fillOpacity: 1 }),
+    style: ({ properties: { used } }) =>
+      used ? { fillColor: "#1b2127", color: "#fff" } : { fillColor: "#fff", color: "#1b2127" },
+  }).addTo(map);
+  // Dots shrink where they are crowded, or they would hide the map.
+  map.on("zoomend", () => {
+    const side = map.project(bounds.getNorthWest()).distanceTo(map.project(bounds.getSouthEast()));
+    const radius = Math.min(Math.max(side / Math.sqrt(features.length) / 22, 1), 3.5);
+    dots.setStyle({ radius, weight: radius / 3 });
+  });
   const onchange = ({ target }) => (target.checked ? dots.addTo(map) : dots.remove());
   const count =
     features.length < total ? `${whole(features.length)} of ${whole(total)}` : whole(total);

@@ -2,7 +2,7 @@
 
 import { get } from "../api.js";
 import { fill, h } from "../dom.js";
-import { showError } from "../parts.js";
+import { action, notice } from "../parts.js";
 import { legend, landslideKey } from "./legend.js";
 import { placeCard } from "./place.js";
 import { boundsOf, MAX_ZOOM, tileLayer } from "./tiles.js";
@@ -33,13 +33,19 @@ export async function mapView({ job, changeJob, signal }) {
   const label = "Map. Arrow keys move it, and Enter explains the place at its centre.";
   const sheet = h("div.sheet", { role: "application", "aria-label": label });
   const map = createMap(sheet, extent, signal);
+  const tiles = L.layerGroup().addTo(map);
   const add = (name, tileJson, options) =>
-    tileLayer(path(name), tileJson, options)
-      .on("loading", () => fill(trouble))
-      .on("tileerror", ({ error }) => showError(trouble, error))
-      .addTo(map);
+    tileLayer(path(name), tileJson, options).on("tileerror", report).addTo(tiles);
+  // A missing tile looks like ground with no score, so the notice stays until it is mended.
+  function report({ error }) {
+    const retry = action("button", "Try again", () => {
+      fill(trouble);
+      tiles.remove().addTo(map);
+    });
+    fill(trouble, notice("poor", "Part of the map is missing", error.message), retry);
+  }
   // Past its own cell size the browser smooths the relief, while scores keep their true cells.
-  if (relief) add("hillshade", relief, { className: "relief", maxNativeZoom: relief.maxzoom - 1 });
+  if (relief) add("hillshade", relief, { className: "relief", maxNativeZoom: relief.maxzoom });
 
   let raster;
   const opacity = h("input", {
@@ -47,7 +53,7 @@ export async function mapView({ job, changeJob, signal }) {
     oninput: () => raster.setOpacity(opacity.valueAsNumber),
   });
   function choose(name) {
-    raster?.remove();
+    if (raster) tiles.removeLayer(raster);
     raster = add(name, extent, { className: "raster", zIndex: 2, opacity: opacity.valueAsNumber });
     fill(key, legend(name, legends[names.indexOf(name)]));
   }
@@ -71,10 +77,11 @@ export async function mapView({ job, changeJob, signal }) {
     h(
       "div.legend",
       key,
-      landslides.total > 0 && landslideKey(landslides, map),
+      landslides.total > 0 && landslideKey(landslides, map, boundsOf(extent)),
       h("label.opacity", "Opacity", opacity),
     ),
     has("susceptibility") && placeCard(map, job, signal),
+    h("progress.drawing", { "aria-label": "Drawing the map" }),
     trouble,
   );
 }
@@ -91,6 +98,10 @@ function createMap(sheet, extent, signal) {
   });
   L.control.scale({ position: "bottomright", imperial: false }).addTo(map);
   L.control.zoom({ position: "bottomright" }).addTo(map);
+
+  // Leaflet focuses the sheet on a click too, but its crosshair is only for the keyboard.
+  sheet.addEventListener("pointerdown", () => sheet.classList.add("pointed"));
+  sheet.addEventListener("keyup", () => sheet.classList.remove("pointed"));
 
   // The sheet has no size until it is on the page.
   let isFitted = false;

@@ -42,6 +42,8 @@ export function placeCard(map, job, leaving) {
       values,
       reasons,
     );
+    const coversMap = getComputedStyle(card).position === "absolute";
+    if (coversMap) map.panInside(place, { paddingBottomRight: [card.offsetWidth + 40, 0] });
     try {
       const point = await get(`v1/jobs/${job.id}/point?lon=${lon}&lat=${lat}`, signal);
       fill(values, pointValues(point));

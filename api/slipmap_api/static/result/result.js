@@ -4,12 +4,14 @@ import { h } from "../dom.js";
 import { downloads, mapButton, reportLink } from "./files.js";
 import { mapView } from "./map.js";
 import { cautions, change, details, summary } from "./scores.js";
+import { shares } from "./shares.js";
 
 export async function resultView({ job, item, title, lead, deletion, signal }) {
   const { scores } = item;
   const isExperiment = job.kind === "experiment";
+  const map = await mapView({ job, signal });
   return beside(
-    await mapView({ job, signal }),
+    map,
     title,
     lead,
     scores && summary(scores),
@@ -18,6 +20,7 @@ export async function resultView({ job, item, title, lead, deletion, signal }) {
     scores && details(scores),
     item.result?.moves && change(item.result, "Change"),
     downloads(job),
+    map && shares({ job: job.id }, signal),
     h(
       "footer.actions",
       isExperiment && h("a.button.writes", { href: `#/new/${job.id}` }, "Change and run again"),

@@ -54,7 +54,7 @@ export const cautions = (warnings) =>
 
 export const details = (scores) => [
   scores.models && models(scores),
-  mapOf(scores) && classes(mapOf(scores).classes),
+  mapOf(scores) && classes(mapOf(scores)),
   scores.importance && factors(scores.importance),
 ];
 
@@ -80,7 +80,7 @@ function models({ models, mapped, protocol }) {
   );
 }
 
-function classes(rows) {
+function classes({ classes: rows, surveyed_km2 }) {
   const hasLandslides = rows.some(({ landslides }) => landslides > 0);
   const row = ({ name, km2, area_percent, landslide_percent }) =>
     h(
@@ -92,7 +92,8 @@ function classes(rows) {
     );
   return section(
     "Classes",
-    hasLandslides && "These landslides include those that the model learned from.",
+    `Of the ${figure(surveyed_km2)} km² that count as surveyed.` +
+      (hasLandslides ? " The landslides include those that the model learned from." : ""),
     h(
       "div.numbers",
       table(

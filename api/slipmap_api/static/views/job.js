@@ -60,17 +60,23 @@ function progressCard(job) {
   return { element: h("section.card.working", now, stages, current, advice), update };
 }
 
-export const cancelButton = (job) =>
-  action("button.writes", "Cancel", async () => {
-    if (await dialog("Stop this job?", "The work done so far is lost.", "Stop it")) {
-      await post(`v1/jobs/${job.id}/cancel`);
-    }
-  });
+/** The id tells a button from its twins in other rows, when a list is drawn again. */
+const forJob = (job, button) => Object.assign(button, { value: job.id });
 
-export const deleteButton = (job, title, then) =>
-  action("button.quiet.writes", "Delete", async () => {
-    if (await dialog(`Delete “${title}”?`, "Its files go too. This cannot be undone.", "Delete")) {
-      await remove(itemPath(job));
-      await then();
-    }
-  });
+export function cancelButton(job) {
+  async function cancel() {
+    if (!(await dialog("Stop this job?", "The work done so far is lost.", "Stop it"))) return;
+    await post(`v1/jobs/${job.id}/cancel`);
+  }
+  return forJob(job, action("button.writes", "Cancel", cancel));
+}
+
+export function deleteButton(job, title, then) {
+  async function erase() {
+    const text = "Its files go too. This cannot be undone.";
+    if (!(await dialog(`Delete “${title}”?`, text, "Delete"))) return;
+    await remove(itemPath(job));
+    await then();
+  }
+  return forJob(job, action("button.quiet.writes", "Delete", erase));
+}

@@ -1,4 +1,4 @@
-// Every experiment and map, with the stage of those that are under way.
+// Every experiment, map and analysis, with the stage of those that are under way.
 
 import { get, itemPath } from "../api.js";
 import { h } from "../dom.js";
@@ -14,32 +14,46 @@ const summaries = new Map();
 
 export function jobsView({ signal }) {
   const start = () => h("a.button.primary.writes", { href: "#/new" }, "New map");
+  const advice = "An elevation model and a list of past landslides are enough for the first one.";
   return page(
     "Maps",
     "Experiments train and compare models; maps apply one again.",
-    start(),
-    listing({
-      path: "v1/jobs",
-      query: { kind: "experiment,map,analysis" },
-      headings: ["Name", "Status", "Outcome", ""],
-      row: (job) => row(job, signal),
-      whenEmpty: () =>
-        empty(
-          "No maps yet",
-          "An elevation model and a list of past landslides are enough for the first one.",
-          start(),
-        ),
-      signal,
-    }),
+    [h("a.button.quiet", { href: "#/analyses" }, "Analyses"), start()],
+    jobList("experiment,map", () => empty("No maps yet", advice, start()), signal),
   );
 }
+
+export function analysesView({ signal }) {
+  const advice = "Schedules and the API make them: changes, zone tables, polygons and more.";
+  return page(
+    "Analyses",
+    "Questions that were asked of finished maps.",
+    null,
+    jobList("analysis", () => empty("No analyses yet", advice), signal),
+  );
+}
+
+const jobList = (kind, whenEmpty, signal) =>
+  listing({
+    path: "v1/jobs",
+    query: { kind },
+    headings: ["Name", "Status", "Outcome", ""],
+    row: (job) => row(job, signal),
+    whenEmpty,
+    signal,
+  });
 
 async function row(job, signal) {
   const key = `${job.id} ${job.status}`;
   if (!summaries.has(key)) summaries.set(key, await summarise(job, signal));
   const summary = summaries.get(key);
   if (!summary) return null;
-  const outcome = job.error ? message(job.error) : summary.outcome;
+  const { verdict, facts } = summary;
+  const outcome = [
+    job.error && h("p.clamped", message(job.error)),
+    verdict && h("p.grade", { class: verdict.grade }, verdict.headline),
+    facts && h("small", facts),
+  ];
   return h(
     "tr",
     h(
@@ -48,7 +62,7 @@ async function row(job, signal) {
       h("small", `${capitalised(job.kind)} · ${moment(job.created_at)}`),
     ),
     h("td", badge(job.status)),
-    h("td.wide", hasEnded(job) ? h("p.clamped", outcome) : progress(job.stage, job.progress)),
+    h("td.wide", hasEnded(job) ? outcome : progress(job.stage, job.progress)),
     h("td.end", !hasEnded(job) && cancelButton(job)),
   );
 }
@@ -65,5 +79,9 @@ async function summarise(job, signal) {
     scores.mapped,
     scores.landslides && counted(scores.landslides.used, "landslide"),
   ];
-  return { title: titleOf(job.kind, item), outcome: facts?.filter(Boolean).join(" · ") };
+  return {
+    title: titleOf(job.kind, item),
+    verdict: scores?.verdict,
+    facts: facts?.filter(Boolean).join(" · "),
+  };
 }

@@ -18,8 +18,9 @@ export async function newMapView({ id, signal }) {
     history.replaceState(null, "", "#/new");
   }
   draft ??= await form(undefined, signal);
+  await draft.layers.offerStored(signal);
   const lead = "An elevation model and past landslides are enough. Further factors are optional.";
-  return page("New map", lead, null, draft);
+  return page("New map", lead, null, draft.element);
 }
 
 async function form(earlier, signal) {
@@ -66,7 +67,7 @@ async function form(earlier, signal) {
       action("button.primary", "Make the map", start),
     ),
   );
-  return element;
+  return { element, layers };
 }
 
 function findings({ problems, warnings, landslides, factors, models, grid }) {

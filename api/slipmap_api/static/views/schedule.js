@@ -1,13 +1,14 @@
 // One schedule: a version's map, beside the history from which any version can be published.
 
-import { get, list, post, remove, request } from "../api.js";
+import { get, itemPath, list, post, remove, request } from "../api.js";
 import { h, refill } from "../dom.js";
 import { action, badge, dialog, message, notice, showError } from "../parts.js";
 import { poll } from "../polling.js";
 import { downloads, mapButton, reportLink } from "../result/files.js";
 import { mapView } from "../result/map.js";
 import { beside } from "../result/result.js";
-import { cautions, change, section } from "../result/scores.js";
+import { cautions, change, section, summary } from "../result/scores.js";
+import { shares } from "../result/shares.js";
 import { moment, percent } from "../words.js";
 import { nextRun, scheduleTitle, timetable } from "./schedules.js";
 
@@ -21,6 +22,7 @@ export async function scheduleView({ id, version, signal, reopen }) {
   const number = Number(version ?? schedule.published_version);
   const shown = number ? await get(`${path}/versions/${number}`, signal) : null;
   const job = shown?.job_id && (await get(`v1/jobs/${shown.job_id}`, signal));
+  const scores = job && (await get(itemPath(job), signal)).scores;
   const [live, trouble] = [h("div.live"), h("div")];
   let count = VERSIONS;
 
@@ -60,10 +62,13 @@ export async function scheduleView({ id, version, signal, reopen }) {
     live,
     shown?.change && change(shown.change, `Change since version ${shown.compared_with}`),
     job && [
-      section(`Version ${number}`, null, cautions(job.warnings)),
+      section(`Version ${number}`),
+      summary(scores),
+      cautions(job.warnings),
       h("div.actions", reportLink(job), mapButton(job)),
       downloads(shown),
     ],
+    shares({ schedule: id }, signal),
     h("footer.actions", deleteButton(path)),
   );
 }

@@ -22,7 +22,6 @@ export function signInView(refusal, onSignedIn) {
   const input = h("input", {
     type: "password",
     required: true,
-    autofocus: true,
     autocomplete: "off",
   });
   const state = h("div", refusal && notice("poor", null, refusal));
