@@ -51,7 +51,7 @@ def run_experiment(
                 for model in scores.models
             },
         )
-        save_models(draft, findings.trials.final, findings.experience)
+        save_models(draft, findings.trials.final.models, findings.experience)
         _write_samples(study, findings, draft)
         scores.save(draft)
         record.save(draft)
@@ -68,14 +68,14 @@ def _write_maps(
     if not ground or not survey:
         return {}
     every = spec.map_every_model or spec.preset is not None
-    names = list(findings.trials.final) if every else [findings.mapped]
+    names = list(findings.trials.final.models) if every else [findings.mapped]
     steps, maps = len(names) + spec.publish_factors, {}
     for step, name in enumerate(names):
         maps[name] = write_map(
             ground.stack,
             ground.mapped,
             survey.area,
-            findings.trials.final[name],
+            findings.trials.final.models[name],
             _made(folder / "maps" / name) if every else folder,
             classes=spec.classes,
             landslide_cells=survey.cells,
@@ -98,7 +98,7 @@ def _breaks(name: str, findings: Findings, maps: dict[str, MapSummary]) -> tuple
     """Fix a model's breaks now, even if it is not mapped yet, so that all its maps compare."""
     if name in maps:
         return maps[name].breaks
-    steps = np.rint(findings.trials.ground_scores[name].clip(0, 1) * STEPS).astype(np.int64)
+    steps = np.rint(findings.trials.final.ground[name].clip(0, 1) * STEPS).astype(np.int64)
     histogram = np.bincount(steps, minlength=len(SCORES))
     classes = findings.study.spec.classes
     return tuple(classes.cut(histogram, findings.held_out_landslides(name)).tolist())

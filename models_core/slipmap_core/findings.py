@@ -42,10 +42,10 @@ class Findings:
         return f"{self.mapped}, held-out AUC {auc:.2f} ({self.protocol.validation}{leaked})"
 
     def held_out_landslides(self, model: str) -> Floats:
-        return self.trials.rounds[0].scores[model][self.study.samples.landslide]
+        return self.trials.held_out_landslides(model, self.study.samples)
 
     def scores(self, maps: dict[str, MapSummary]) -> Scores:
-        study, samples, final = self.study, self.study.samples, self.trials.final
+        study, samples, final = self.study, self.study.samples, self.trials.final.models
         scores = Scores(
             mapped=self.mapped,
             landslides=study.landslides,
@@ -73,10 +73,10 @@ class Findings:
 
     def _frequency_ratios(self) -> tuple[FactorWeights, ...]:
         """Tabulate the classes that the experiment's own index uses, or else the usual ones."""
-        spec, final = self.study.spec, self.trials.final
+        spec, final = self.study.spec, self.trials.final.models
         index = final.get("frequency_ratio") or final.get("swara")
         if not index:
-            train, leak = self.trials.final_train, self.protocol.leaked
+            train, leak = self.trials.final.train, self.protocol.leaked
             index = FrequencyRatio().fit(self.study.samples.training(train, spec.seed, leak=leak))
         return _weights(index, self.study)
 
@@ -122,7 +122,7 @@ def examine(study: Study, tick: Tick) -> Findings:
         models,
         mapped,
         importance,
-        responses(samples, trials.final[mapped], spec.seed),
+        responses(samples, trials.final.models[mapped], spec.seed),
         _experience(study, trials, importance),
     )
 
@@ -143,7 +143,7 @@ def _second_opinion(validation: Validation, study: Study) -> tuple[str | None, l
 def _experience(study: Study, trials: Trials, importance: list[Importance]) -> Experience:
     """Measure distances across the folds that the score came from, since it holds only that far."""
     samples = study.samples
-    rows = trials.final_train & (samples.landslide | samples.draws.any(axis=0))
+    rows = trials.final.train & (samples.landslide | samples.draws.any(axis=0))
     folds = trials.rounds[0].numbers[rows]
     if not np.ptp(folds):  # One held-out set leaves no folds among the training rows.
         folds = generator(study.spec.seed, "applicability").permutation(len(folds)) % 5

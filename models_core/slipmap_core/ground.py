@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from slipmap_core.cache import Cache, open_cache
 from slipmap_core.factors.area import Area, boundary_area
+from slipmap_core.factors.layout import naming_the_grid
 from slipmap_core.factors.prepare import prepare, resolve
 from slipmap_core.factors.stack import Stack
 from slipmap_core.grid import Grid
@@ -88,6 +89,11 @@ def with_named_factors(spec: Spec, sources: Sources) -> Spec:
     return spec.model_copy(update={"factors": resolve([*derived, *given], spec.dem, sources)})
 
 
+def read_boundary(spec: ExperimentSpec, sources: Sources, grid: Grid) -> Area | None:
+    with naming_the_grid(spec.dem, spec.factors, sources):
+        return boundary_area(spec.boundary, grid, sources) if spec.boundary else None
+
+
 def lay_ground(
     spec: ExperimentSpec,
     sources: Sources,
@@ -97,7 +103,7 @@ def lay_ground(
     known: Sequence[Variable] = (),
 ) -> Ground:
     """Prepare the factors of a spec whose factors are all named."""
-    boundary = boundary_area(spec.boundary, grid, sources) if spec.boundary else None
+    boundary = read_boundary(spec, sources, grid)
     stack = prepare(spec.factors, spec.dem, grid, sources, cache, tick, known)
     if boundary and not spec.map_beyond_boundary:
         return Ground(stack, boundary, stack.complete & boundary)

@@ -9,6 +9,7 @@ from slipmap_core.arrays import Ints, Mask
 from slipmap_core.errors import InputError
 from slipmap_core.evaluation.folds import ByDate, Independent
 from slipmap_core.factors.area import Area
+from slipmap_core.factors.layout import naming_the_grid
 from slipmap_core.grid import Grid
 from slipmap_core.ground import Ground
 from slipmap_core.inputs.inventory import Inventory
@@ -45,12 +46,12 @@ class Survey:
 def read_inventories(spec: ExperimentSpec, sources: Sources, grid: Grid) -> list[Inventory]:
     """Return the spec's inventory, and after it the independent one if there is one."""
     assert spec.inventory
-    inventories = [sources.inventory(spec.inventory, grid, spec.filter)]
+    wanted = [(spec.inventory, spec.filter)]
     if isinstance(spec.validation, Independent):
         undated = spec.filter.model_copy(update={"since": None, "until": None})
-        kept = spec.validation.filter or undated
-        inventories.append(sources.inventory(spec.validation.inventory, grid, kept))
-    return inventories
+        wanted.append((spec.validation.inventory, spec.validation.filter or undated))
+    with naming_the_grid(spec.dem, spec.factors, sources):
+        return [sources.inventory(reference, grid, kept) for reference, kept in wanted]
 
 
 def survey_ground(spec: ExperimentSpec, inventories: list[Inventory], ground: Ground) -> Survey:

@@ -13,6 +13,7 @@ from slipmap.cli.options import (
     execute,
     factor_options,
     out_option,
+    pairs,
     set_option,
     where_options,
 )
@@ -91,7 +92,7 @@ def map_(
     from slipmap_core.options import validated
     from slipmap_core.spec import MapSpec
 
-    given = options | {"replace": dict(_pairs("--replace", replace))}
+    given = options | {"replace": dict(pairs("--replace", replace))}
     spec = _spec(partial(validated, MapSpec), given, settings)
     execute(spec, results.show_map, out, server, as_json)
 
@@ -131,11 +132,11 @@ def _spec(
     """Apply each `--set`: the spec's own before it is checked, and those of its files after."""
     from slipmap_core.options import is_override, with_override, with_setting
 
-    pairs = _pairs("--set", settings)
-    for key, text in pairs:
+    changes = pairs("--set", settings)
+    for key, text in changes:
         given = given if is_override(key) else with_setting(given, key, text)
     spec = check(given)
-    for key, text in pairs:
+    for key, text in changes:
         spec = with_override(spec, key, text) if is_override(key) else spec
     return spec
 
@@ -144,11 +145,3 @@ def _experiment_only() -> set[str]:
     from slipmap_core.spec import ExperimentSpec, FactorSpec
 
     return set(ExperimentSpec.model_fields) - set(FactorSpec.model_fields)
-
-
-def _pairs(option: str, given: tuple[str, ...]) -> list[tuple[str, str]]:
-    pairs = [text.partition("=") for text in given]
-    for text, (key, _, value) in zip(given, pairs, strict=True):
-        if not key or not value:
-            raise click.BadParameter(f"'{text}' needs a name, `=` and a value", param_hint=option)
-    return [(key.strip(), value) for key, _, value in pairs]

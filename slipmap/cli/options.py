@@ -79,6 +79,14 @@ factor_options = together(
 )
 
 
+def pairs(option: str, given: tuple[str, ...]) -> list[tuple[str, str]]:
+    parts = [text.partition("=") for text in given]
+    for text, (key, _, value) in zip(given, parts, strict=True):
+        if not key or not value:
+            raise click.BadParameter(f"'{text}' needs a name, `=` and a value", param_hint=option)
+    return [(key.strip(), value) for key, _, value in parts]
+
+
 def execute(
     spec: ExperimentSpec | MapSpec | Analysis,
     show: Callable[[Any], None],

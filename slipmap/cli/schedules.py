@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from slipmap.cli.make import _pairs
-from slipmap.cli.options import out_option, together
+from slipmap.cli.options import out_option, pairs, together
 from slipmap.cli.remote import connect, limit_option, server_options, show_many, show_one, when
 from slipmap.cli.text import progress_bar, say, table, warn
 
@@ -199,13 +198,13 @@ def _settings(
 
     given = {name: value for name, value in plain.items() if value}
     if map:
-        replaced = dict(_pairs("--replace", replace))
+        replaced = dict(pairs("--replace", replace))
         given["map"] = {"experiment": map, "model": model, "replace": replaced}
     elif model or replace:
         raise click.UsageError("--model and --replace go with --map")
     if retrain:
         given["experiment"] = _experiment(client, retrain)
-    for key, text in _pairs("--set", settings):
+    for key, text in pairs("--set", settings):
         given = with_setting(given, key, text)
         if text == "null":  # TOML has no way to say it.
             *parents, last = key.split(".")

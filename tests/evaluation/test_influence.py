@@ -37,14 +37,16 @@ def test_importance_ranks_factors_as_the_law_does(samples, trials):
 
 
 def test_responses_run_the_way_the_law_does(samples, trials):
-    strong, weak, noise = (one.scores for one in responses(samples, trials.final["logistic"], 0))
+    strong, weak, noise = (
+        one.scores for one in responses(samples, trials.final.models["logistic"], 0)
+    )
     assert (np.diff(strong) > 0).all()
     assert (np.diff(weak) < 0).all()
     assert np.ptp(noise) < np.ptp(weak) / 4
 
 
 def test_contributions_add_up_and_go_to_the_factors_that_matter(samples, trials):
-    trained, ground = trials.final["logistic"], samples.take(samples.area)
+    trained, ground = trials.final.models["logistic"], samples.take(samples.area)
     point = np.array([2, 2, 2], np.float32)
     effects = contributions(trained, point, ground, np.random.default_rng(0))
     gap = trained.predict(point[:, None])[0] - trained.predict(ground).mean()

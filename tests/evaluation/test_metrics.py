@@ -26,13 +26,19 @@ def test_the_error_histogram_keeps_unclipped_outputs_in_its_end_bins():
 def test_a_rate_curve_follows_a_known_law():
     # With landslides in proportion to a uniform score, the top share a holds 1 - (1 - a)^2.
     area = np.linspace(0, 1, 10_001, dtype=np.float32)
-    rate = rate_curve(np.sqrt(area), area)
+    rate = rate_curve([np.sqrt(area)], [area])
     assert rate.area_under == pytest.approx(2 / 3, abs=1e-3)
     assert rate.captured == pytest.approx({5: 0.0975, 10: 0.19, 20: 0.36}, abs=1e-3)
 
 
+def test_a_rate_curve_does_not_mind_that_each_fold_has_its_own_scale():
+    area = np.linspace(0, 1, 1001, dtype=np.float32)
+    rate = rate_curve([area[-30:] / 10, area[-10:] + 5], [area / 10, area + 5])
+    assert rate.captured[5] == 1
+
+
 def test_tied_cells_are_taken_together():
-    rate = rate_curve(np.ones(10, np.float32), np.ones(100, np.float32))
+    rate = rate_curve([np.ones(10, np.float32)], [np.ones(100, np.float32)])
     assert rate.curve == pytest.approx(CURVE_X)
     assert rate.area_under == 0.5
 

@@ -161,6 +161,12 @@ def test_only_real_differences_are_called_clear(run, valley, tmp_path):
     assert clear == {frozenset(("mlp", "slope_only")), frozenset(("mlp-pso", "slope_only"))}
 
 
+def test_classes_by_share_capture_those_shares_of_new_landslides(run, valley):
+    classes = pixels(run(classes="landslide_shares", models=["gam"]).file("classes.tif")).ravel()
+    expected = np.bincount(classes, pixels(valley.law).ravel())[:0:-1]
+    assert np.cumsum(expected)[:3] / expected.sum() == pytest.approx([0.5, 0.8, 0.95], abs=0.07)
+
+
 def test_held_out_rates_match_the_share_of_landslides_high_on_the_true_law(trained, valley):
     mapped, law = pixels(trained.file("classes.tif")) > 0, pixels(valley.law)
     top = law >= np.quantile(law[mapped], 0.8)

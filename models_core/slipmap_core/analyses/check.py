@@ -9,11 +9,10 @@ from pydantic import Field
 
 from slipmap_core.analyses.analysis import Analysis, Answer
 from slipmap_core.errors import InputError
-from slipmap_core.factors.area import boundary_area
 from slipmap_core.factors.layout import choose_grid
 from slipmap_core.factors.prepare import FactorsError, prepare
 from slipmap_core.grid import Grid
-from slipmap_core.ground import Workspace, with_named_factors
+from slipmap_core.ground import Workspace, read_boundary, with_named_factors
 from slipmap_core.inputs.layer import Layer
 from slipmap_core.inputs.reference import referenced_layers
 from slipmap_core.inputs.sources import Sources
@@ -102,9 +101,9 @@ def _try_layers(
             ).factors
             grid = choose_grid(spec.grid, spec.dem, factors, sources)
             prepare(factors, spec.dem, grid, sources, space.cache, tick)
-    if grid and spec.boundary and was_read(spec.boundary):
+    if grid and was_read(spec.boundary):
         with _noting(problems):
-            boundary_area(spec.boundary, grid, sources)
+            read_boundary(spec, sources, grid)
     if grid and was_read((spec.inventory, spec.validation)):
         with _noting(problems):
             read_inventories(spec, sources, grid)

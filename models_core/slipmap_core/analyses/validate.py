@@ -106,7 +106,7 @@ class Validate(Analysis):
             surveyed="on the whole map" if spec.absences.within else survey.description,
             auc=auc.value,
             interval=auc.interval,
-            rate=rate_curve(sign * failed, sign * area),
+            rate=rate_curve([sign * failed], [sign * area]),
             classes=_class_shares(failed, area, stored),
             warnings=(*inventory.warnings, *ground.stack.warnings),
         )

@@ -5,12 +5,12 @@ from itertools import combinations
 import numpy as np
 from pydantic import Field
 
-from slipmap_core.arrays import Mask
+from slipmap_core.arrays import Floats, Mask
 from slipmap_core.evaluation.auc import Estimate, Placements, estimate, mean_auc
 from slipmap_core.evaluation.folds import MIN_TESTED
 from slipmap_core.evaluation.metrics import Performance, performance, ranking_scores
 from slipmap_core.evaluation.samples import Samples
-from slipmap_core.evaluation.trials import Round, Trials, rated_cells
+from slipmap_core.evaluation.trials import Fit, Round, Trials
 from slipmap_core.models.model import Convergence
 from slipmap_core.settings import Record
 from slipmap_core.threads import in_parallel
@@ -46,9 +46,9 @@ class Comparison(Record):
 
 
 def score_models(samples: Samples, trials: Trials) -> list[ModelScores]:
-    headline, names = trials.rounds[0], list(trials.final)
-    train = list(in_parallel(lambda name: _in_training(name, samples, trials), names))
-    test = [_held_out(name, samples, headline) for name in names]
+    headline, names = trials.rounds[0], list(trials.final.models)
+    train = list(in_parallel(lambda name: _in_training(name, samples, trials.final), names))
+    test = [_held_out(name, samples, trials) for name in names]
     train_points, test_points = (
         ranking_scores(*np.transpose([(p.mse, p.mae, p.auc) for p in side])).sum(axis=0)
         for side in (train, test)
@@ -59,7 +59,7 @@ def score_models(samples: Samples, trials: Trials) -> list[ModelScores]:
 
     def scores(place: int, name: str) -> ModelScores:
         held_out = estimate(headline.placements(name, samples, samples.scored))
-        trained = trials.final[name]
+        trained = trials.final.models[name]
         return ModelScores(
             name=name,
             auc=held_out.value,
@@ -95,18 +95,23 @@ def compare_models(samples: Samples, headline: Round) -> list[Comparison]:
     return comparisons
 
 
-def _in_training(name: str, samples: Samples, trials: Trials) -> Performance:
-    trained, rows = trials.final[name], samples.rows(trials.final_train & samples.scored)
-    scores = trained.predict(rows.values)
-    area = trials.ground_scores[name] if samples.area.any() else None
-    return performance([(scores, rows.landslide)], Placements.of(scores, rows.landslide).auc, area)
+def _in_training(name: str, samples: Samples, final: Fit) -> Performance:
+    rows = samples.rows(final.train & samples.scored)
+    scores = final.models[name].predict(rows.values)
+    auc = Placements.of(scores, rows.landslide).auc
+    return performance([(scores, rows.landslide)], auc, _areas(name, samples, [final]))
 
 
-def _held_out(name: str, samples: Samples, headline: Round) -> Performance:
-    scores, cells = headline.scores[name], rated_cells(samples)
-    folds = [(scores[rows], samples.landslide[rows]) for rows in headline.tested(samples.scored)]
+def _held_out(name: str, samples: Samples, trials: Trials) -> Performance:
+    headline = trials.rounds[0]
+    scores, tested = headline.scores[name], headline.tested(samples.scored)
+    folds = [(scores[rows], samples.landslide[rows]) for rows in tested]
     auc = mean_auc(headline.placements(name, samples, samples.scored))
-    return performance(folds, auc, scores[cells] if cells.any() else None)
+    return performance(folds, auc, _areas(name, samples, trials.by_fold))
+
+
+def _areas(name: str, samples: Samples, fits: list[Fit]) -> list[Floats] | None:
+    return [fit.ground[name] for fit in fits] if samples.area.any() else None
 
 
 def _auc_without_flat(name: str, samples: Samples, headline: Round) -> float | None:

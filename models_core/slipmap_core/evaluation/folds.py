@@ -81,7 +81,7 @@ class RandomFolds(Validation):
 
     def cut(self, samples: Samples, rng: np.random.Generator) -> list[Fold]:
         number = np.zeros(len(samples.area), np.int64)
-        for points in (*_strata(samples), np.flatnonzero(samples.area)):
+        for points in _strata(samples):
             number[rng.permutation(points)] = np.arange(len(points)) % self.folds
         number = number[samples.twin]
         folds = [Fold((number != n) | samples.area, number == n) for n in range(self.folds)]
@@ -100,7 +100,7 @@ class Split(Validation):
         for points in _strata(samples):
             trained = (len(points) * self.train_percent + 50) // 100  # Halves round up.
             test[rng.permutation(points)[trained:]] = True
-        return _checked(samples, [_holdout(samples, test[samples.twin])], "split more evenly")
+        return _checked(samples, [_holdout(test[samples.twin])], "split more evenly")
 
 
 class _LaterLandslides(Validation):
@@ -109,7 +109,7 @@ class _LaterLandslides(Validation):
         for points in _strata(samples)[1:]:
             test[rng.permutation(points)[: round(len(points) * share)]] = True
         cure = "choose a date or an inventory that leaves enough on both sides"
-        return _checked(samples, [_holdout(samples, test)], cure)
+        return _checked(samples, [_holdout(test)], cure)
 
 
 class ByDate(_LaterLandslides):
@@ -160,8 +160,8 @@ def _strata(samples: Samples) -> list[Ints]:
     return [np.flatnonzero(is_first & own) for own in (samples.landslide, samples.draws[0], others)]
 
 
-def _holdout(samples: Samples, test: Mask) -> Fold:
-    return Fold(~test, test | samples.area)
+def _holdout(test: Mask) -> Fold:
+    return Fold(~test, test)
 
 
 def _shortfall(samples: Samples, folds: list[Fold]) -> str:

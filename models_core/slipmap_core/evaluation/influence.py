@@ -39,7 +39,7 @@ def importances(samples: Samples, trials: Trials, model: str, seed: int) -> list
     tested = trials.rounds[0].tested(samples.scored)
 
     def drops(fold: int) -> Doubles:
-        rng, trained = generator(seed, "importance", fold), trials.by_fold[fold][model]
+        rng, trained = generator(seed, "importance", fold), trials.by_fold[fold].models[model]
         picked = _even_pick(samples.landslide, tested[fold], rng)
         values, landslide = samples.values.take(picked, axis=1), samples.landslide[picked]
         aucs = [Placements.of(trained.predict(values), landslide).auc]

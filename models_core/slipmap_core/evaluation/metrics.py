@@ -53,18 +53,19 @@ def gain_curve(hits: Floats, others: Floats) -> Doubles:
     return np.interp(CURVE_X, x, y)
 
 
-def rate_curve(landslides: Floats, area: Floats) -> RateCurve:
-    """Compare the scores of landslides with those of an even sample of the area."""
-    curve = gain_curve(landslides, area)
+def rate_curve(landslides: Sequence[Floats], areas: Sequence[Floats]) -> RateCurve:
+    """Rank each fold's landslides among its own model's scores for an even sample of the area."""
+    folds, counts = list(zip(landslides, areas, strict=True)), list(map(len, landslides))
+    curve = np.average([gain_curve(*fold) for fold in folds], 0, counts)
     return RateCurve(
-        area_under=share_below(landslides, area).mean(),
+        area_under=np.concatenate([share_below(*fold) for fold in folds]).mean(),
         curve=curve.round(5).tolist(),
         captured={percent: curve[percent] for percent in TOP_PERCENTS},
     )
 
 
 def performance(
-    folds: Sequence[tuple[Floats, Mask]], auc: float, area: Floats | None
+    folds: Sequence[tuple[Floats, Mask]], auc: float, areas: Sequence[Floats] | None
 ) -> Performance:
     """Measure each fold's (scores, landslide). The ROC is the folds' mean, as the AUC is."""
     scores, landslide = (np.concatenate(side) for side in zip(*folds, strict=True))
@@ -78,7 +79,7 @@ def performance(
         mae=np.abs(errors).mean(),
         roc=np.average(curves, 0, [len(hit) for _, hit in folds]).round(5).tolist(),
         errors=np.histogram(errors.clip(-1, 1), ERROR_EDGES)[0].tolist(),
-        rate=None if area is None else rate_curve(scores[landslide], area),
+        rate=rate_curve([scored[hit] for scored, hit in folds], areas) if areas else None,
     )
 
 

@@ -1,12 +1,12 @@
 """Fit every model to the training side of each fold, and score the other side."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from slipmap_core.arrays import Floats, Ints, Mask
-from slipmap_core.evaluation.auc import Placements
+from slipmap_core.evaluation.auc import Placements, share_below
 from slipmap_core.evaluation.folds import Fold, Validation
 from slipmap_core.evaluation.samples import Samples
 from slipmap_core.models.model import Model, Trained
@@ -14,7 +14,7 @@ from slipmap_core.progress import Tick, part
 from slipmap_core.seeds import generator
 from slipmap_core.threads import in_parallel
 
-RATED_CELLS = 20_000
+GROUND_CELLS = 20_000
 """How much of the area's sample is scored for rate curves: enough for a third of a percent."""
 
 
@@ -40,24 +40,39 @@ class Round:
 
 
 @dataclass(frozen=True)
+class Fit:
+    """Every model, trained on one set of points."""
+
+    train: Mask
+    models: dict[str, Trained]
+    ground: dict[str, Floats]
+    """Each one's scores over the whole area's sample or, for a table, over its rows."""
+
+
+@dataclass(frozen=True)
 class Trials:
     rounds: list[Round]
     """One per repeat of the validation. The first gives the headline figures."""
     second: Round | None
     """The same models under the second kind of validation."""
-    by_fold: list[dict[str, Trained]]
-    """The models of the first round."""
-    final: dict[str, Trained]
-    """The models that are kept and mapped."""
-    final_train: Mask
+    by_fold: list[Fit]
+    """The first round's."""
+    final: Fit
+    """The one that is kept and mapped."""
     seconds: dict[str, float]
     """Each model's median time for one fit. The first fit also loads its kernels and libraries."""
-    ground_scores: dict[str, Floats]
-    """Each final model's scores over the area's sample or, for a table, over its rows."""
 
+    def held_out_landslides(self, model: str, samples: Samples) -> Floats:
+        """Return the held-out landslides' scores, on the final model's scale.
 
-def rated_cells(samples: Samples) -> Mask:
-    return samples.area & (samples.area.cumsum() <= RATED_CELLS)
+        Each fold's model has its own scale, so a score is carried over by its rank in the area.
+        """
+        headline = self.rounds[0]
+        ranks = [
+            share_below(headline.scores[model][rows], fit.ground[model])
+            for rows, fit in zip(headline.tested(samples.landslide), self.by_fold, strict=True)
+        ]
+        return np.quantile(self.final.ground[model], np.concatenate(ranks), method="nearest")
 
 
 def run_trials(
@@ -74,53 +89,44 @@ def run_trials(
     cuts = [validation.cut(samples, generator(seed, "folds", n)) for n in range(validation.rounds)]
     cuts += [second] if second else []
     everything = Fold(np.ones_like(samples.area), np.zeros_like(samples.area))
-    final_fold = everything if validation.refits else cuts[0][0]
     # The final fit has no place in the list of rounds, so that its seed does not depend on them.
     tasks = [(-1, 0, everything)] if validation.refits else []
     tasks += [(n, place, fold) for n, cut in enumerate(cuts) for place, fold in enumerate(cut)]
-    done = np.zeros(len(tasks))
+    blank, done = np.full(len(samples.area), np.nan, np.float32), np.zeros(len(tasks))
+    rounds = [Round(cut, {model.name: blank.copy() for model in models}) for cut in cuts]
+    some_area = samples.area & (samples.area.cumsum() <= GROUND_CELLS)
+    ground = samples.take(some_area if some_area.any() else samples.scored)
 
-    def trial(index: int) -> tuple[dict[str, Trained], Mask, list[Floats]]:
+    def trial(index: int) -> Fit:
         def advance(share: float) -> None:
             done[index] = share
             tick(done.mean())
 
         number, place, fold = tasks[index]
         own_seed = int(generator(seed, "fit", number, place).integers(2**32))
-        trained = dict(_fit(models, samples, fold, own_seed, leak, advance))
-        points = fold.test & (samples.scored | (rated_cells(samples) if number == 0 else False))
-        values = samples.take(points)
-        return trained, points, [fit.predict(values) for fit in trained.values() if points.any()]
+        training, tested = (
+            samples.training(fold.train, own_seed, leak=leak),
+            fold.test & samples.scored,
+        )
+        fit = Fit(fold.train, {}, {})
+        for step, model in enumerate(models):
+            own_tick = part(advance, step / len(models), (step + 1) / len(models))
+            trained = fit.models[model.name] = model.fit(training, own_tick)
+            if number >= 0:
+                rounds[number].scores[model.name][tested] = trained.predict(samples.take(tested))
+            if number <= 0:
+                fit.ground[model.name] = trained.predict(ground)
+            own_tick(1)
+        return fit
 
-    blank = np.full(len(samples.area), np.nan, np.float32)
-    rounds = [Round(cut, {model.name: blank.copy() for model in models}) for cut in cuts]
     kept, seconds = [], []
-    for (number, _, _), (trained, points, scores) in zip(
-        tasks, in_parallel(trial, range(len(tasks))), strict=True
-    ):
-        seconds.append([fit.seconds for fit in trained.values()])
-        if number <= 0:
-            kept.append(trained)
-        for name, scored in zip(trained, scores, strict=False):
-            rounds[number].scores[name][points] = scored
-    ground = samples.take(rated_cells(samples) if samples.area.any() else samples.scored)
-    ground_scores = in_parallel(lambda trained: trained.predict(ground), kept[0].values())
+    for fit in in_parallel(trial, range(len(tasks))):
+        seconds.append([trained.seconds for trained in fit.models.values()])
+        kept += [fit] if fit.ground else []
     return Trials(
         rounds=rounds[: validation.rounds],
         second=rounds[-1] if second else None,
         by_fold=kept[-len(cuts[0]) :],
         final=kept[0],
-        final_train=final_fold.train,
-        seconds=dict(zip(kept[0], np.median(seconds, axis=0), strict=True)),
-        ground_scores=dict(zip(kept[0], ground_scores, strict=True)),
+        seconds=dict(zip(kept[0].models, np.median(seconds, axis=0), strict=True)),
     )
-
-
-def _fit(
-    models: Sequence[Model], samples: Samples, fold: Fold, seed: int, leak: bool, tick: Tick
-) -> Iterator[tuple[str, Trained]]:
-    training = samples.training(fold.train, seed, leak=leak)
-    for place, model in enumerate(models):
-        own_tick = part(tick, place / len(models), (place + 1) / len(models))
-        yield model.name, model.fit(training, own_tick)
-        own_tick(1)
