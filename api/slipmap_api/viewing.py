@@ -11,6 +11,7 @@ from starlette.concurrency import run_in_threadpool
 from slipmap.service.jobs import no_such_job
 from slipmap.service.links import ViewLinks
 from slipmap.service.outputs import Outputs
+from slipmap.service.scheduling.versions import published_files
 from slipmap_api.conditional import FOR_GOOD, REVALIDATED, client_has
 from slipmap_api.dependencies import links_for
 from slipmap_core.mapping.tiles import Tiles
@@ -62,8 +63,6 @@ async def _outputs(request: Request, job_id: str) -> Outputs:
 
 async def _published(request: Request, schedule_id: str) -> Outputs:
     """Gather the files of the published map, and of the analyses that came with it."""
-    from slipmap.service.scheduling.versions import published_files
-
     database = request.app.state.backend.database
     map_id, sources = await run_in_threadpool(published_files, database, schedule_id)
     job_ids = list({map_id, *(job_id for job_id, _ in sources.values())})
