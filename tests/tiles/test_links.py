@@ -170,6 +170,6 @@ def test_only_the_embedded_server_prints_a_link_to_a_log(embedded, production):
     assert sign_in(embedded, link).status_code == 201
     assert "#token=" not in production.server.log
     assert f"`slipmap sign-in --server {production.url}` prints" in production.server.log
-    fresh = production.cli("sign-in", "--server", production.url, "--role", "read").stdout.strip()
-    assert fresh.startswith(f"{production.url}/#token=")
-    assert sign_in(production, fresh).json()["role"] == "read"
+    fresh = production.cli("sign-in", "--server", production.url, "--role", "read")
+    assert fresh.stdout.startswith(f"{production.url}/#token="), fresh.stderr
+    assert sign_in(production, fresh.stdout.strip()).json()["role"] == "read"
