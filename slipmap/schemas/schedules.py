@@ -129,7 +129,7 @@ class ScheduleRun(Record):
         description="`accepted` is a version that is or was published. `rolled_back` is one that "
         "an older version was published over."
     )
-    reasons: list[str] = Field(description="Why it was skipped, failed or was held.")
+    reasons: list[str] = Field(description="Why it was skipped or failed, or the gate's doubts.")
     version: int | None = Field(description="Counts from 1. Null if the run made no map.")
     published: bool = Field(description="Whether `latest` gives this version now.")
     job_id: str | None = Field(description="Its map or experiment; null if none, or deleted.")

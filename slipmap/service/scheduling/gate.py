@@ -35,7 +35,7 @@ class Figures:
 
 
 def objections(gate: Gate, old: Figures, new: Figures, change: Change | None) -> Iterator[str]:
-    """Compare a new map with the published one. What cannot be compared is an objection too."""
+    """Compare a new map with an earlier one. A figure that either lacks is an objection too."""
     if gate.max_factor_ratio is not None:
         yield from _about_factors(gate.max_factor_ratio, old.magnitudes, new.magnitudes)
     if _passes(old.auc - new.auc, gate.max_auc_drop):
@@ -53,7 +53,6 @@ def objections(gate: Gate, old: Figures, new: Figures, change: Change | None) ->
                 f"past the limit of {gate.max_outside_rise * 100:g} points"
             )
     if change is None:
-        yield "its classes could not be compared with those of the published map"
         return
     for share, limit, what in (
         (change.lost_share, gate.max_lost_share, "of the published map is missing"),
@@ -73,7 +72,7 @@ def _about_factors(limit: float, old: dict[str, float], new: dict[str, float]) -
     gone, come = [name for name in old if name not in new], [n for n in new if n not in old]
     if len(gone) != len(come):
         yield (
-            "its continuous factors are not those of the published map "
+            "its continuous factors are not the same as before "
             f"({', '.join([*(f'without {n}' for n in gone), *(f'with {n}' for n in come)])})"
         )
     earlier_names = dict(zip(come, gone, strict=False)) if len(gone) == len(come) else {}
@@ -81,8 +80,7 @@ def _about_factors(limit: float, old: dict[str, float], new: dict[str, float]) -
         was = old.get(earlier_names.get(name, name), now)
         if max(was, now) > limit * min(was, now):
             yield (
-                f"the factor '{name}' averages {now:.4g}, against {was:.4g} in the published map; "
-                "check its unit"
+                f"the factor '{name}' averages {now:.4g}, against {was:.4g} before; check its unit"
             )
 
 

@@ -1,5 +1,6 @@
 """Create, read, edit and delete schedules."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import Field
@@ -15,6 +16,7 @@ from slipmap.service.paging import Paging, read_page
 from slipmap.service.scheduling.cron import next_runs, next_tick
 from slipmap.service.scheduling.inputs import Inherited, Inputs, followed_names, inherit, references
 from slipmap.service.scheduling.records import (
+    IS_PUBLISHED,
     SCHEDULES,
     changing,
     find_schedule,
@@ -27,11 +29,6 @@ from slipmap.service.scheduling.records import (
 from slipmap.service.scheduling.retention import apply_retention
 from slipmap.service.tables import is_id, new_id, schedule_needs, schedules
 from slipmap_core.options import validated
-
-FOLLOWS_NOTHING = (
-    "none of its layers has a name, so it will never see a newer one; upload layers under names, "
-    "and give those in `map.replace` or in `experiment`"
-)
 
 
 class ScheduleFilter(Paging, frozen=True):
@@ -142,6 +139,16 @@ def _view(connection: Connection, schedule: Row[Any], links: Links) -> Schedule:
         "follows": follows,
         "stale": schedule.stale_reason is not None,
         "last_run": last and run_view(last, links),
-        "warnings": [] if follows else [FOLLOWS_NOTHING],
+        "warnings": list(_warnings(follows, newest_run(connection, schedule.id, IS_PUBLISHED))),
     }
     return Schedule.model_validate(fields)
+
+
+def _warnings(follows: list[str], published: Row[Any] | None) -> Iterator[str]:
+    if not follows:
+        yield (
+            "none of its layers has a name, so it will never see a newer one; upload layers under "
+            "names, and give those in `map.replace` or in `experiment`"
+        )
+    if published and published.reasons and not published.published_by:
+        yield f"the first version is always published, but {'; '.join(published.reasons)}"

@@ -1,6 +1,7 @@
 """End a run: publish its map, hold it for review, or record why there is none."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import structlog
@@ -84,18 +85,20 @@ def _make_version(
 ) -> None:
     """Number a finished map, and pass it through the gate. The first is always published."""
     figures, change = Figures.of(job.kind, job.result), None
-    reasons = [
-        f"{name}: {why_unusable(one)}" for name, one in analyses.items() if one.result is None
-    ]
+    gate = ScheduleSpec.model_validate(schedule.spec).gate
+    broken = {name: one for name, one in analyses.items() if one.status != "succeeded"}
+    reasons = [f"'{name}' could not be made: {why_unusable(one)}" for name, one in broken.items()]
     if published:
         comparison = analyses["change"]
         change = comparison.result and Change.model_validate(comparison.result)
-        gate = ScheduleSpec.model_validate(schedule.spec).gate
         before = _job(connection, published.job_id)
         reasons += objections(gate, Figures.of(before.kind, before.result), figures, change)
         reasons += _about_rollbacks(connection, run, published)
         # Or else each version would keep the one before it from being deleted.
         connection.execute(needs.delete().filter_by(job_id=comparison.id, needed_id=before.id))
+    elif job.kind == "map":  # It goes live whatever is found, but not in silence.
+        trained = Figures.of("experiment", _job(connection, job.spec["experiment"]).result)
+        reasons += objections(gate, replace(trained, auc=figures.auc), figures, None)
     newest = newest_run(connection, schedule.id, IS_VERSION)
     update_run(
         connection,
