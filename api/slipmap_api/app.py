@@ -1,5 +1,6 @@
 """Assemble the API."""
 
+import json
 import warnings
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -85,7 +86,14 @@ class _Api(FastAPI):
                 operation["security"] = [{"key": []}]
                 if method == "get":
                     operation["responses"]["304"] = {"description": "It still has this ETag."}
-        return document
+        return json.loads(json.dumps(document), object_hook=_tuple_as_array)
+
+
+def _tuple_as_array(schema: dict[str, Any]) -> dict[str, Any]:
+    """Many tools cannot read `prefixItems`. Our tuples hold only numbers, so this says as much."""
+    if "prefixItems" in schema:
+        schema["items"] = schema.pop("prefixItems")[0]
+    return schema
 
 
 def create_app(backend: Backend) -> FastAPI:
