@@ -1,5 +1,6 @@
 # The production stack on one machine. It has no default secrets; make them once:
 #
+#   umask 077
 #   for name in SLIPMAP_API_KEY POSTGRES_PASSWORD REDIS_PASSWORD S3_SECRET_KEY; do
 #     echo "$name=$(openssl rand -hex 32)"; done > .env
 #   docker compose up --detach --wait
@@ -18,10 +19,14 @@ x-settings: &settings
   SLIPMAP_BROKER_URL: redis://:${REDIS_PASSWORD:?see the top of docker-compose.yml}@redis:6379/0
   SLIPMAP_STORAGE_URL: s3://slipmap/files
 
+x-service: &service
+  restart: unless-stopped
+  logging: { driver: local } # It rotates. The default driver's log grows until the disk is full.
+
 x-slipmap: &slipmap
+  <<: *service
   build: .
   init: true
-  restart: unless-stopped
   stop_grace_period: 20s
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
@@ -54,8 +59,8 @@ services:
       start_interval: 5s
 
   postgres:
+    <<: *service
     image: postgres:17-alpine
-    restart: unless-stopped
     environment:
       POSTGRES_USER: slipmap
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?see the top of docker-compose.yml}
@@ -64,10 +69,10 @@ services:
       test: [CMD, pg_isready, --host, 127.0.0.1, --port, "5432", --username, slipmap]
       interval: 5s
 
-  # It carries only hints, which the sweeper sends again, so it keeps nothing on disk.
+  # It carries only hints, without which jobs still run, so it keeps nothing on disk.
   redis:
+    <<: *service
     image: redis:7-alpine
-    restart: unless-stopped
     command:
       - redis-server
       - --save
@@ -81,8 +86,8 @@ services:
       interval: 5s
 
   s3:
+    <<: *service
     image: chrislusf/seaweedfs:4.18
-    restart: unless-stopped
     # Its filer serves any object with no key, so only the S3 port leaves the container.
     command:
       - server

@@ -11,7 +11,7 @@ from slipmap_core.synthetic import generate
 
 
 def compile_kernels() -> None:
-    """Run a small synthetic experiment with every model and optimizer."""
+    """Run small synthetic experiments, with every model and optimizer and the common factors."""
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["SLIPMAP_CACHE_DIR"] = f"{scratch}/cache"
         area = generate(Path(scratch, "area"), rows=100, columns=100, landslides=100)
@@ -26,6 +26,10 @@ def compile_kernels() -> None:
             models=[*(model.model_fields["kind"].default for model in Model.kinds()), *hybrids],
         )
         run_experiment(spec, Path(scratch, "result"))
+        resampled = {"grid": {"cell_size_m": 25}, "factors": ["slope", "relief"]}
+        layers = {"dem": str(area.dem), "inventory": str(area.inventory)}
+        spec = spec_from_options(resampled | layers, models=["logistic"])
+        run_experiment(spec, Path(scratch, "resampled"))
 
 
 if __name__ == "__main__":
