@@ -30,9 +30,8 @@ LANES = 16
 BLOCK = 64
 """A sum waits for its previous term, so a long one runs faster on several lanes side by side."""
 
-ROOMY = "+avx512f" in (
-    get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-)
+_FEATURES = config.CPU_FEATURES  # type: ignore[attr-defined]
+ROOMY = "+avx512f" in (get_host_cpu_features() if _FEATURES is None else _FEATURES)
 """Whether the registers hold several blocks at once. Without AVX-512 they hold about one."""
 
 Lanes: TypeAlias = Any
@@ -43,7 +42,7 @@ _FLOAT, _WORD, _BIT = ir.FloatType(), ir.IntType(32), ir.IntType(1)
 
 def inlined(function: Function) -> Function:
     """Compile a piece of a kernel. It costs no call, and cannot be called from Python."""
-    bare = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "fastmath": False}
+    bare: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "fastmath": False}
     return cast("Function", numba.njit(forceinline=True, error_model="numpy", **bare)(function))
 
 
@@ -59,10 +58,10 @@ class Vector(types.Type):
         return ir.VectorType(_BIT if self.flags else _FLOAT, self.width)
 
 
-@register_model(Vector)  # type: ignore[untyped-decorator]
+@register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Vector) -> None:
-        super().__init__(manager, kind, kind.llvm)
+        super().__init__(manager, kind, kind.llvm)  # type: ignore[no-untyped-call]
 
 
 def instruction(define: Callable[..., Any]) -> Callable[..., Lanes]:
@@ -113,7 +112,7 @@ def _locate(context: Any, builder: Any, signature: Any, values: Any) -> tuple[An
     array = context.make_array(kind)(context, builder, values[0])
     parts = [(values[1], index_kind)]
     if isinstance(index_kind, types.BaseTuple):
-        parts = list(zip(cgutils.unpack_tuple(builder, values[1]), index_kind, strict=True))
+        parts = list(zip(cgutils.unpack_tuple(builder, values[1]), signature.args[1], strict=True))
     index = [context.cast(builder, value, own, types.intp) for value, own in parts]
     pointer = cgutils.get_item_pointer(context, builder, kind, array, index)
     return pointer, builder.sub(builder.extract_value(array.shape, kind.ndim - 1), index[-1])

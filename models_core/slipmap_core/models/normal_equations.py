@@ -35,4 +35,4 @@ def normal_equations(
 
 def solve_damped(products: Doubles, moments: Doubles, damping: float) -> Doubles:
     """Solve the normal equations with `damping` added to their diagonal."""
-    return np.linalg.solve(products + damping * np.eye(len(moments)), moments)
+    return np.linalg.solve(products + damping * np.eye(len(moments)), moments).astype(np.float64)
