@@ -40,7 +40,7 @@ def photograph(page: Page, url: str, key: str) -> bytes:
     page.keyboard.press("Enter")
     page.get_by_role("link", name="Synthetic").click()
     page.locator(".raster .leaflet-tile-loaded").first.wait_for()
-    page.locator(".sheet").click(position={"x": 409, "y": 505})
+    page.locator(".sheet").click(position={"x": 400, "y": 500})
     page.get_by_text("What moves it").wait_for()
     page.wait_for_function(
         "() => !document.querySelector('canvas.leaflet-tile:not([style*=\"opacity: 1\"])')"

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from rasterio.warp import transform
 
 from slipmap_core.mapping.legends import APPLICABILITY, CHANGE, PALETTE
+from tests.service.programs import eventually
 
 pytestmark = pytest.mark.xdist_group("dashboard")
 
@@ -60,7 +61,15 @@ def test_real_files_become_a_map_that_is_drawn_explained_and_downloaded(visitor,
     page.get_by_text("Applicability", exact=True).click()
     assert set() < visitor.colours() <= colours_of(APPLICABILITY)
 
-    # The link is spent, and the browser's history does not have it.
+    visitor.press("Make a link")
+    tile = page.get_by_label("XYZ").input_value().format(z=0, x=0, y=0)
+    assert stack.client().get(tile).status_code == 200
+    visitor.press("Revoke")
+    visitor.confirm("Revoke")
+    expect(page.get_by_label("XYZ")).to_be_hidden()
+    eventually(lambda: stack.client().get(tile).is_client_error)
+
+    # A sign-in link works once, and does not stay in the address.
     visitor.press("Sign out")
     expect(page.get_by_label("API key")).to_be_visible()
     page.goto(link)
@@ -160,7 +169,8 @@ def test_a_running_job_shows_its_stage_and_can_be_cancelled(visitor, spec):
 
 def test_a_held_version_is_published_and_rolled_back(visitor, area, spec, tmp_path):
     api = visitor.stack.api
-    rain = {"kind": "raster", "layer": api.upload(area.rainfall, name="dashboard rain")["id"]}
+    api.finish(api.upload(area.rainfall, name="dashboard rain"))
+    rain = {"kind": "raster", "layer": api.upload(area.rainfall)["id"]}
     job = api.finish(api.start("experiments", **spec | {"factors": ["slope", rain]}))
     with (
         rasterio.open(area.rainfall) as millimetres,
@@ -170,6 +180,7 @@ def test_a_held_version_is_published_and_rolled_back(visitor, area, spec, tmp_pa
 
     page = visitor.open(f"schedules/new/{job['id']}")
     page.get_by_label("Cron line").fill("0 0 29 2 *")
+    page.get_by_label("rainfall.tif").select_option("dashboard rain")
     visitor.press("Create the schedule")
     visitor.press("Run now")
     expect(page.get_by_text("showing version 1")).to_be_visible()

@@ -3,7 +3,7 @@
 const KEY = "slipmap.key";
 const UNREACHABLE = "The server did not answer. Check that it is running, and your connection.";
 
-export class ApiError extends Error {
+class ApiError extends Error {
   /** The status is 0 if there was no reply. */
   constructor(status, detail) {
     super(detail ?? (status ? `The server answered with status ${status}.` : UNREACHABLE));

@@ -9,7 +9,7 @@ const GUIDES = {
   applicability: "Outside it, the ground is unlike any that the model learned from.",
 };
 
-export const swatch = (colour) => h("i.swatch", { style: { background: colour } });
+const swatch = (colour) => h("i.swatch", { style: { background: colour } });
 
 export function legend(name, { title, continuous, swatches }) {
   const colours = swatches.map(({ colour }) => colour);

@@ -61,7 +61,8 @@ export async function newScheduleView({ id, signal }) {
     next,
   );
   const advice =
-    "To update a layer, upload its newer file under the same name, on the Layers page.";
+    "A schedule follows names. On the Layers page, upload a file under a name and choose that " +
+    "name here. Each later upload under it makes a new version.";
   const follows = h(
     "div.fields",
     pickers.map(([layer, picker]) => field(layer.filename, picker)),

@@ -9,7 +9,7 @@ import { mapView } from "../result/map.js";
 import { beside } from "../result/result.js";
 import { cautions, change, section, summary } from "../result/scores.js";
 import { shares } from "../result/shares.js";
-import { moment, percent } from "../words.js";
+import { moment, percent, sentence } from "../words.js";
 import { nextRun, scheduleTitle, timetable } from "./schedules.js";
 
 const VERSIONS = 10;
@@ -53,7 +53,7 @@ export async function scheduleView({ id, version, signal, reopen }) {
   }
 
   await refresh();
-  poll(refresh, signal, 2500).catch((error) => showError(trouble, error));
+  poll(refresh, signal, 2000).catch((error) => showError(trouble, error));
   return beside(
     job && (await mapView({ job, changeJob: shown.file_jobs["change.tif"], signal })),
     scheduleTitle(schedule),
@@ -76,9 +76,12 @@ export async function scheduleView({ id, version, signal, reopen }) {
 function standing(schedule, number, refresh) {
   const { id, paused, follows, stale_reason: reason, published_version: published } = schedule;
   const path = `v1/schedules/${id}`;
+  const last = schedule.last_run;
+  const held = last?.status === "held" ? `Version ${last.version} waits for review, below.` : null;
   const button = (text, send) => action("button.writes", text, () => send().then(refresh));
   return [
-    h("p", `${timetable(schedule)}. ${nextRun(schedule)}.`),
+    h("p", timetable(schedule)),
+    h("p.note", nextRun(schedule)),
     follows.length > 0 && h("p.note", `Follows ${follows.join(", ")}`),
     published &&
       number !== published &&
@@ -87,7 +90,7 @@ function standing(schedule, number, refresh) {
         null,
         `The map shown is not the published one, which is version ${published}.`,
       ),
-    reason && notice("fair", "The published map is out of date", reason),
+    reason && notice("fair", "The published map is out of date", held ?? reason),
     schedule.warnings.length > 0 && notice("fair", null, ...schedule.warnings),
     h(
       "div.actions",
@@ -103,7 +106,7 @@ function versionRow(run, schedule, number, refresh) {
   const { version, published, status, auc, change: moved, reasons } = run;
   const verb = version < schedule.published_version && status !== "held" ? "Roll back" : "Publish";
   async function publish() {
-    const doubts = status === "held" ? ` It was held: ${reasons.join(" ")}` : "";
+    const doubts = status === "held" ? ` It was held. ${reasons.map(sentence).join(" ")}` : "";
     const text = `Everyone who follows this schedule will see version ${version} at once.${doubts}`;
     if (!(await dialog(`Publish version ${version}?`, text, verb))) return;
     await post(`v1/schedules/${schedule.id}/versions/${version}/publish`);
