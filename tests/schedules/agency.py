@@ -8,8 +8,8 @@ NEVER = "0 0 29 2 */7"
 
 
 class Agency:
-    def __init__(self, client, area, folder):
-        self.client, self.area, self.folder = client, area, folder
+    def __init__(self, stack, client, area):
+        self.stack, self.client, self.area, self.folder = stack, client, area, stack.folder
         self.spec = {
             "dem": "dem",
             "inventory": "landslides",

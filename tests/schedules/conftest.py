@@ -26,29 +26,29 @@ def valley(tmp_path_factory):
     return generate(tmp_path_factory.mktemp("valley"), rows=120, columns=120, landslides=150)
 
 
+def _agency_at_work(folder, servers, valley, receiver):
+    """It has a stack of its own, since it moves layers' names and needs a webhook host."""
+    with (
+        Stack(folder, servers, webhook_hosts=receiver.host) as stack,
+        Client(stack.start().url, stack.key) as client,
+    ):
+        yield Agency(stack, client, valley)
+
+
 @pytest.fixture(scope="session")
-def agencies(request, tmp_path_factory, valley, receiver):
-    """Return the one agency on each kind of stack. These stacks are apart, as names are moved."""
-    made = {}
+def embedded_agency(tmp_path_factory, valley, receiver):
+    yield from _agency_at_work(tmp_path_factory.mktemp("embedded"), None, valley, receiver)
 
-    def agency(kind):
-        if kind not in made:
-            folder = tmp_path_factory.mktemp(kind)
-            servers = request.getfixturevalue("servers") if kind == "production" else None
-            stack = Stack(folder, servers, webhook_hosts=receiver.host)
-            request.addfinalizer(stack.close)
-            client = stack.enter_context(Client(stack.start().url, stack.key))
-            made[kind] = Agency(client, valley, folder)
-            made[kind].stack = stack
-        return made[kind]
 
-    return agency
+@pytest.fixture(scope="session")
+def production_agency(tmp_path_factory, servers, valley, receiver):
+    yield from _agency_at_work(tmp_path_factory.mktemp("production"), servers, valley, receiver)
 
 
 @pytest.fixture
-def agency(request, agencies):
+def agency(request):
     """An agency whose rainfall is the area's own again."""
-    agency = agencies(getattr(request, "param", "embedded"))
+    agency = request.getfixturevalue(getattr(request, "param", "embedded") + "_agency")
     agency.rain()
     return agency
 

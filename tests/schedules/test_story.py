@@ -215,8 +215,8 @@ def test_replace_binds_a_name_to_a_layer_that_had_none(agency):
         ({"experiment": {"dem": "dem", "inventory": "landslides"}}, "either a `map`"),
     ],
 )
-def test_a_bad_schedule_is_refused_with_the_cause(agencies, settings, cause):
-    agency = agencies("embedded")
+def test_a_bad_schedule_is_refused_with_the_cause(embedded_agency, settings, cause):
+    agency = embedded_agency
     work = {"experiment": agency.experiment, "replace": settings.get("replace", {})}
     body = {"cron": "0 6 * * *", "map": work} | settings
     body.pop("replace", None)

@@ -11,7 +11,7 @@ from slipmap.service.errors import ConflictError
 from slipmap.service.idempotency import Caller
 from slipmap.service.lifecycle import UNFINISHED, end
 from slipmap.service.links import Links
-from slipmap.service.scheduling import versions
+from slipmap.service.scheduling import retention, versions
 from slipmap.service.scheduling.schedules import create_schedule, edit_schedule, get_schedule
 from slipmap.service.scheduling.ticks import advance, run_now
 from slipmap.service.submission import submit_run
@@ -122,6 +122,18 @@ def test_ticks_that_fall_in_a_pause_are_dropped(backend, schedule):
         edit_schedule(backend, schedule, ScheduleEdit(paused=paused))
         advance_schedules(backend)
     assert history(backend, schedule) == []
+
+
+def test_old_failures_are_forgotten_with_their_jobs(backend, caller, schedule, monkeypatch):
+    monkeypatch.setattr(retention, "KEPT_TICKS", 2)
+    for failing in None, "map", "map", "map":
+        run_now(backend, caller, schedule, RunRequest(force=True))
+        work(backend, failing)
+    runs = history(backend, schedule)
+    assert [run.status for run in runs] == ["accepted", "failed", "failed"]
+    with backend.database.connect() as connection:
+        made = connection.scalars(select(jobs.c.id).where(jobs.c.kind.in_(["map", "analysis"])))
+        assert set(made) == {run.job_id for run in runs}
 
 
 def test_a_map_that_cannot_be_compared_is_held(backend, caller, schedule):

@@ -32,6 +32,9 @@ def apply_retention(connection: Connection, schedule_id: str, keep_versions: int
         for version in connection.execute(older).all():
             with suppress(ConflictError):  # It is published, or something else still uses it.
                 remove_version(connection, version)
-    ticks = select(schedule_runs.c.id).where(its, ~IS_VERSION, ~IS_RUNNING)
-    forgotten = connection.scalars(ticks.order_by(newest_first).offset(KEPT_TICKS)).all()
-    connection.execute(schedule_runs.delete().where(schedule_runs.c.id.in_(forgotten)))
+    ticks = select(*schedule_runs.c["id", "job_id"]).where(its, ~IS_VERSION, ~IS_RUNNING)
+    for tick in connection.execute(ticks.order_by(newest_first).offset(KEPT_TICKS)).all():
+        connection.execute(schedule_runs.delete().filter_by(id=tick.id))
+        if tick.job_id:  # It failed, so it has no files, but it keeps its layers from deletion.
+            with suppress(ConflictError):
+                remove_item(connection, tick.job_id)
