@@ -25,20 +25,24 @@ def test_every_route_needs_a_valid_key_with_its_role(stack):
     assert former.get("/v1/keys").status_code == 200
     assert stack.api.delete(f"/v1/keys/{revoked['id']}").status_code == 204
     paths = nobody.json("/openapi.json")["paths"]
-    assert {path for path in paths if not path.startswith("/v1/")} == {
-        "/healthz",
-        "/readyz",
-        "/metrics",
-    }
-    routes = [(method, path) for path in paths if path.startswith("/v1/") for method in paths[path]]
-    assert len(routes) > 20
+    open_paths = {path for path in paths if not path.startswith(("/v1/", "/shared/"))}
+    assert open_paths == {"/healthz", "/readyz", "/metrics", "/session"}
+    routes = [(method, path) for path in paths.keys() - open_paths for method in paths[path]]
+    assert len(routes) > 50
     for method, path in routes:
-        url, is_for_admins = re.sub(r"\{\w+\}", "0" * 32, path), path.startswith("/v1/keys")
+        url = re.sub(r"\{\w+\}", "0" * 32, path)
+        if path.startswith("/shared/"):  # Only its own token opens a link, and no key does.
+            for client in nobody, former, read:
+                assert "share link is unknown" in refusal(client.request(method, url), 404)
+            continue
         for client in nobody, former:
             refusal(client.request(method, url), 401)
-        for client, is_allowed in (read, method == "get"), (write, True):
+        may_write = not path.startswith("/v1/keys")
+        may_read = may_write and method == "get" and not path.startswith("/v1/webhooks")
+        for client, is_allowed in (read, may_read), (write, may_write):
             status = client.request(method, url).status_code
-            assert status in ((200, 404, 422) if is_allowed and not is_for_admins else (403,)), path
+            assert status in ((200, 404, 422) if is_allowed else (403,)), (method, path)
+    refusal(nobody.post("/session", json={"token": reader["secret"]}), 401)
 
 
 def test_a_key_stops_working_when_it_expires(embedded):

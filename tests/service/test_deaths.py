@@ -37,6 +37,8 @@ def test_a_job_whose_process_is_killed_runs_again(rig):
     assert not {"SLIPMAP_DATABASE_URL", "SLIPMAP_BROKER_URL"} & held.process.environ().keys()
     held.process.kill()
     rig.check_published_once(job, attempts=2, failures=1)
+    assert rig.events(job, "job queued")[0]["request_id"]
+    assert rig.events(job, "attempt failed")[0]["code"] == "interrupted"
 
 
 def test_an_import_whose_reader_is_killed_runs_again(embedded_rig, area):

@@ -64,6 +64,22 @@ def test_only_creating_is_rate_limited_and_each_key_has_its_own_limit(serve):
     assert api.post("/v1/layers?filename=a.csv", headers=other).status_code == 202
 
 
+def test_reads_are_rate_limited_only_when_that_is_set(serve):
+    api = serve(requests_per_minute=2)
+    assert [api.get("/v1/me").status_code for _ in range(3)] == [200, 200, 429]
+
+
+def test_every_post_that_makes_a_job_or_a_schedule_takes_an_idempotency_key(serve):
+    paths = serve().json("/openapi.json")["paths"]
+    posts = {path: methods["post"] for path, methods in paths.items() if "post" in methods}
+    making = [
+        path for path in posts if "202" in posts[path]["responses"] and "/webhooks" not in path
+    ]
+    assert len(making) >= 6
+    for path in *making, "/v1/schedules":
+        assert "idempotency-key" in [one["name"] for one in posts[path]["parameters"]], path
+
+
 def test_polling(serve):
     api = serve()
     jobs = [upload(api).json() for _ in range(5)]
