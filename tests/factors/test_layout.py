@@ -134,7 +134,7 @@ def test_the_user_may_set_the_crs_and_the_cell_size(tmp_path):
         ({"crs": "EPSG:2263"}, "not in metres"),
         ({"crs": "EPSG:3857"}, "false slopes"),
         ({"crs": "nonsense"}, "not a CRS"),
-        ({"cell_size_m": 0.01}, "past the limit of 1,000,000,000 cells"),
+        ({"cell_size_m": 0.01}, "past the limit of 4,000,000,000 cells"),
     ],
 )
 def test_a_grid_that_would_mislead_or_not_fit_is_refused(tmp_path, heights, settings, message):

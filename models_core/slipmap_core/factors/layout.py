@@ -27,7 +27,8 @@ from slipmap_core.inputs.reference import LayerReference, Text
 from slipmap_core.inputs.sources import Sources
 from slipmap_core.settings import Settings
 
-MAX_CELLS = 1_000_000_000
+MAX_CELLS = 4_000_000_000
+"""Flow routing numbers the cells, and a margin around them, in 32 bits."""
 MAX_SIDE = 200_000
 _SMALLEST_CELL_M = 0.01
 
