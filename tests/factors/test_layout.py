@@ -134,12 +134,18 @@ def test_the_user_may_set_the_crs_and_the_cell_size(tmp_path):
         ({"crs": "EPSG:2263"}, "not in metres"),
         ({"crs": "EPSG:3857"}, "false slopes"),
         ({"crs": "nonsense"}, "not a CRS"),
-        ({"cell_size_m": 0.01}, "past the limit of 4,000,000,000 cells"),
+        ({"cell_size_m": 0.01}, "no finer terrain to give"),
     ],
 )
 def test_a_grid_that_would_mislead_or_not_fit_is_refused(tmp_path, heights, settings, message):
     with pytest.raises(InputError, match=message):
         stack_of("slope", dem=raster(tmp_path / "dem.tif", heights[:50, :50]), **settings)
+
+
+def test_a_grid_past_the_limit_is_refused(tmp_path):
+    rain = {"kind": "raster", "layer": raster(tmp_path / "rain.tif", np.eye(100) / 3)}
+    with pytest.raises(InputError, match="past the limit of 4,000,000,000 cells"):
+        stack_of(rain, cell_size_m=0.01)
 
 
 def test_a_wide_region_gets_a_projection_of_its_own_and_the_globe_none(tmp_path):

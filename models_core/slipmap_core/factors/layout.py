@@ -30,6 +30,7 @@ from slipmap_core.settings import Settings
 MAX_CELLS = 4_000_000_000
 """Flow routing numbers the cells, and a margin around them, in 32 bits."""
 MAX_SIDE = 200_000
+_MOST_REFINEMENT = 20
 _SMALLEST_CELL_M = 0.01
 
 _TRUE_ENOUGH = 0.02
@@ -70,6 +71,12 @@ def choose_grid(
         west, south, east, north = x.min(), y.min(), x.max(), y.max()
         width = height = float(f"{_cell_side(raster, crs):.3g}")
     if settings.cell_size_m:
+        if dem and settings.cell_size_m * _MOST_REFINEMENT < width:
+            raise InputError(
+                f"`grid.cell_size_m` is {settings.cell_size_m:g}, but layer '{raster.layer_name}' "
+                f"has cells of {width:g} m and no finer terrain to give; set "
+                f"{width / _MOST_REFINEMENT:g} or more"
+            )
         width = height = settings.cell_size_m
     rows = max(1, math.ceil((north - south) / height - 1e-3))
     columns = max(1, math.ceil((east - west) / width - 1e-3))
