@@ -17,11 +17,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from slipmap.schemas import Problem
 from slipmap.service.backend import Backend
-from slipmap.service.jobs import job_rows
-from slipmap_api.batching import Batcher
 from slipmap_api.conditional import Conditional
 from slipmap_api.envelope import Envelope
 from slipmap_api.guard import SHARED, Guard
+from slipmap_api.polls import Polls, Shortcut
 from slipmap_api.problems import documented
 from slipmap_api.routes import (
     dashboard,
@@ -36,7 +35,6 @@ from slipmap_api.routes import (
     views,
     webhooks,
 )
-from slipmap_api.shortcut import Shortcut
 
 _DESCRIPTION = """Landslide susceptibility mapping: files in, a validated map out.
 
@@ -112,9 +110,11 @@ def create_app(backend: Backend) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={HTTPException: _pass_on, RequestValidationError: _pass_on},
         lifespan=_lifespan,
+        # A trace would carry share tokens, in its paths, to wherever OpenTelemetry points.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.backend = backend
-    app.state.job_rows = Batcher(partial(job_rows, backend.database))
+    app.state.polls = Polls(backend.database)
     for router in _V1:
         app.include_router(router, prefix="/v1", responses=_V1_PROBLEMS)
     app.include_router(views.shared, responses=_SHARED_PROBLEMS)
@@ -123,8 +123,8 @@ def create_app(backend: Backend) -> FastAPI:
     app.mount("/docs/assets", StaticFiles(packages=[("fastapi_offline", "static")]))
 
     # From the inside out.
-    app.add_middleware(Shortcut)
     app.add_middleware(Conditional)
+    app.add_middleware(Shortcut, polls=app.state.polls)
     app.add_middleware(Guard, backend=backend)
     app.add_middleware(Envelope)
     app.add_middleware(_across_origins, origins=backend.settings.cors_origins)

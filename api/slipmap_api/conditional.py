@@ -12,6 +12,10 @@ REVALIDATED = "private, no-cache"
 """That of anything which may change. The caller keeps it, but asks each time."""
 
 
+def etag_of(body: bytes) -> str:
+    return f'"{hashlib.sha256(body).hexdigest()[:32]}"'
+
+
 def client_has(request_headers: Headers, etag: str) -> bool:
     given = request_headers.get("if-none-match")
     return given is not None and (etag in given or given == "*")
@@ -35,7 +39,7 @@ class Conditional:
                 held = message
                 return
             if held:
-                etag = f'"{hashlib.sha256(message["body"]).hexdigest()[:32]}"'
+                etag = etag_of(message["body"])
                 if client_has(Headers(scope=scope), etag):
                     held["status"], held["headers"], message["body"] = 304, [], b""
                 MutableHeaders(scope=held).raw.extend(

@@ -21,14 +21,18 @@ async def links_for(request: Request) -> Links:
     settings = request.app.state.backend.settings
     if settings.public_url:
         return Links(settings.public_url.rstrip("/"))
-    headers = dict(request.headers.items())
-    seen = {"proto": request.scope["scheme"], "host": headers.get("host", ""), "prefix": ""}
-    forwarded = {part: value for part in seen if (value := headers.get(f"x-forwarded-{part}"))}
+    headers = dict(request.scope["headers"])
+    seen = {
+        b"proto": request.scope["scheme"].encode(),
+        b"host": headers.get(b"host", b""),
+        b"prefix": b"",
+    }
+    forwarded = {part: value for part in seen if (value := headers.get(b"x-forwarded-" + part))}
     if forwarded and request.client:
         sender = ip_address(request.client.host)
         if any(sender in network for network in settings.trusted_proxies):
-            seen |= {part: value.partition(",")[0].strip() for part, value in forwarded.items()}
-    return Links("{proto}://{host}{prefix}".format_map(seen).rstrip("/"))
+            seen |= {part: value.partition(b",")[0].strip() for part, value in forwarded.items()}
+    return Links((b"%(proto)s://%(host)s%(prefix)s" % seen).decode("latin-1").rstrip("/"))
 
 
 async def _caller(

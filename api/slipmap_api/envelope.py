@@ -4,10 +4,10 @@ import re
 import secrets
 import time
 from dataclasses import dataclass
+from functools import cache
 
 import structlog
 from prometheus_client import Histogram
-from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from slipmap_api.problems import problem_for
@@ -21,6 +21,8 @@ REQUEST_SECONDS = Histogram(
 )
 _USABLE_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 
+_timer = cache(REQUEST_SECONDS.labels)
+
 log = structlog.get_logger(__name__)
 
 
@@ -32,7 +34,7 @@ class Envelope:
         if scope["type"] != "http":
             await self.app(scope, receive, send)
             return
-        given = Headers(scope=scope).get("x-request-id", "")
+        given = dict(scope["headers"]).get(b"x-request-id", b"").decode("latin-1")
         request_id = given if _USABLE_ID.fullmatch(given) else secrets.token_hex(8)
         # The server runs each request in a context of its own, so this needs no undoing.
         structlog.contextvars.bind_contextvars(request_id=request_id)
@@ -60,7 +62,7 @@ class Envelope:
 
 
 def _record(scope: Scope, status: int, seconds: float) -> None:
-    REQUEST_SECONDS.labels(getattr(scope.get("route"), "name", "none"), status).observe(seconds)
+    _timer(getattr(scope.get("route"), "name", "none"), status).observe(seconds)
     is_routine = status < 400 and scope["method"] in ("GET", "HEAD")
     (log.debug if is_routine else log.info)(
         "request",

@@ -56,7 +56,7 @@ async def of_share(token: str, request: Request) -> None:
 
 
 async def _outputs(request: Request, job_id: str) -> Outputs:
-    if (job := await request.app.state.job_rows.get(job_id)) is None:
+    if (job := await request.app.state.polls.rows.get(job_id)) is None:
         raise no_such_job(job_id)
     return Outputs.of(job, request.app.state.backend.store)
 

@@ -25,6 +25,11 @@ _STATUS = select(
     case((jobs.c.status == "queued", ~JOB_HAS_WORKER), else_=False).label("lacks_worker"),
 )
 _STATUS_BY_IDS = _STATUS.where(jobs.c.id.in_(bindparam("ids", expanding=True)))
+_MARK = ("id", "status", "attempt", "stage", "progress", "updated_at", "lacks_worker")
+"""Nothing in a job's status changes unless one of these does."""
+_MARKS_BY_IDS = _STATUS_BY_IDS.with_only_columns(
+    *(_STATUS.selected_columns[name] for name in _MARK)
+)
 
 _COMMAS = BeforeValidator(lambda given: [one for some in given for one in some.split(",")])
 
@@ -56,6 +61,17 @@ def job_rows(database: Database, job_ids: Collection[str]) -> dict[str, Row[Any]
     with database.connect() as connection:
         rows = connection.execute(_STATUS_BY_IDS, {"ids": list(filter(is_id, job_ids))})
         return {row.id: row for row in rows}
+
+
+def job_marks(database: Database, job_ids: Collection[str]) -> dict[str, tuple[Any, ...]]:
+    """Like `job_rows`, but read only what `mark_of` would keep."""
+    with database.connect() as connection:
+        rows = connection.execute(_MARKS_BY_IDS, {"ids": list(filter(is_id, job_ids))})
+        return {row[0]: tuple(row) for row in rows.all()}
+
+
+def mark_of(row: Row[Any]) -> tuple[Any, ...]:
+    return tuple(getattr(row, name) for name in _MARK)
 
 
 def job_view(row: Row[Any], links: Links) -> Job:

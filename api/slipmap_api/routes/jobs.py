@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from slipmap.schemas import Job, Page
 from slipmap.service import jobs
-from slipmap_api.dependencies import BackendDep, LinksDep, links_for
+from slipmap_api.dependencies import BackendDep, LinksDep
 from slipmap_api.problems import documented
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
@@ -15,11 +15,7 @@ router = APIRouter(prefix="/jobs", tags=["jobs"])
 @router.get("/{id}", response_model=Job)
 async def get_job(id: str, request: Request) -> Response:
     """Poll a job until its status is `succeeded`, `failed` or `cancelled`."""
-    # The busiest route by far, so it takes no thread, and `Shortcut` calls it directly.
-    if (row := await request.app.state.job_rows.get(id)) is None:
-        raise jobs.no_such_job(id)
-    job = jobs.job_view(row, await links_for(request))
-    return Response(job.model_dump_json(), media_type="application/json")
+    return await request.app.state.polls.answer(id, request)
 
 
 @router.get("")
