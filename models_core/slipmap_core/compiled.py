@@ -1,6 +1,9 @@
 """The options that every numba kernel shares."""
 
+import hashlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -13,10 +16,26 @@ _FAST_MATH = {"contract", "reassoc", "arcp", "nsz", "afn"}
 
 def kernel(function: Function) -> Function:
     """Compile a function on first use, keep the result on disk, and run it without the GIL."""
-    jit = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST_MATH)
-    return cast("Function", jit(function))
+    return _compiled(function, _FAST_MATH)
 
 
 def exact_kernel(function: Function) -> Function:
     """Like `kernel`, for arithmetic that must round as it is written."""
-    return cast("Function", numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _compiled(function, False)
+
+
+def _compiled(function: Function, fast_math: set[str] | bool) -> Function:
+    jit: Any = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=fast_math)
+    compiled = jit(function)
+    # numba recompiles only if the kernel's own file changes, and has no public way to say more. An
+    # upgrade to code that it inlines from another file would go on running the old code.
+    if index := getattr(getattr(compiled, "_cache", None), "_cache_file", None):
+        index._source_stamp = index._source_stamp, _kernels_digest()
+    return cast("Function", compiled)
+
+
+@cache
+def _kernels_digest() -> str:
+    sources = (file.read_bytes() for file in sorted(Path(__file__).parent.rglob("*.py")))
+    ours = b"slipmap_core.compiled", b"slipmap_core.lanes"
+    return hashlib.sha256(b"".join(s for s in sources if any(n in s for n in ours))).hexdigest()
