@@ -43,6 +43,7 @@ def test_rainfall_in_the_wrong_unit_leaves_applicability(trained, valley, tmp_pa
     scores = trained.remap(replace={"rainfall": metres}, out=tmp_path / "out").scores
     assert scores.map.outside_applicability == 1
     assert "unit" in scores.warnings[0]
+    assert scores.verdict.grade == "poor"
 
 
 def test_a_model_maps_another_valley_at_its_own_cell_size(run, tmp_path):

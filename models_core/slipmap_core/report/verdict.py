@@ -43,6 +43,12 @@ _UNRELIABLE = (
     "On landslides that it had not seen, the model was not shown to do much better than chance. "
     "It needs more landslides, better factors, or both.",
 )
+_UNFAMILIAR = (
+    "poor",
+    "Mostly guesswork. Do not base decisions on it.",
+    "Over half of this map is unlike any ground that the model learned from, so its test does not "
+    "hold here. Check each layer's unit, or train on landslides from this ground.",
+)
 _SUSPECT = (
     "fair",
     "Suspiciously good. Check the data before use.",
@@ -85,7 +91,7 @@ class Verdict(NamedTuple):
 
 def judge(scores: Scores) -> Verdict:
     """Call a model good only if no piece of the evidence is doubtful."""
-    model = scores.model()
+    model, summary = scores.model(), scores.maps.get(scores.mapped)
     evidence = (
         _ranking(model.auc, model.interval),
         *([] if scores.mapped == "slope_only" else [_gain(scores)]),
@@ -93,10 +99,10 @@ def judge(scores: Scores) -> Verdict:
             scores.protocol.validation, scores.protocol.second_validation, model.second_auc
         ),
         *_capture(scores),
-        *_applicability(scores.maps.get(scores.mapped)),
+        *_applicability(summary),
     )
     usual = _ROUGH if any(one.doubtful for one in evidence) else _SOUND
-    words = _fault(scores.protocol.leaked, model.auc, model.interval[0]) or usual
+    words = _fault(scores.protocol.leaked, model.auc, model.interval[0], summary) or usual
     return Verdict(*words, evidence)
 
 
@@ -110,14 +116,20 @@ def judge_map(scores: MapScores, record: Provenance) -> Verdict:
         sentence = "The AUC on the table's own labels. It is a test only if its rows are new."
         evidence.append(Evidence("This table", f"{auc:.2f}", sentence, auc < GOOD))
     leaked = spec.preset is not None and spec.preset.weights_from == "all"
-    return Verdict(*(_fault(leaked, scores.auc, scores.auc) or _UNTESTED), tuple(evidence))
+    return Verdict(
+        *(_fault(leaked, scores.auc, scores.auc, scores.map) or _UNTESTED), tuple(evidence)
+    )
 
 
-def _fault(leaked: bool, auc: float, at_worst: float) -> tuple[str, str, str] | None:
+def _fault(
+    leaked: bool, auc: float, at_worst: float, summary: MapSummary | None
+) -> tuple[str, str, str] | None:
     if leaked:
         return _LEAKED
     if auc < POOR or at_worst <= 0.5:
         return _UNRELIABLE
+    if summary and (summary.outside_applicability or 0) > 0.5:
+        return _UNFAMILIAR
     return _SUSPECT if auc > TOO_GOOD else None
 
 
