@@ -12,7 +12,7 @@ demo: $(UV)
 	$(RUN) --no-dev slipmap demo
 
 test: $(UV)
-	$(RUN) pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
+	$(RUN) pytest --numprocesses auto --maxprocesses 4 --dist loadgroup $(TESTS)
 
 lint: $(UV)
 	$(RUN) ruff check

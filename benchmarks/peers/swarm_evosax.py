@@ -7,6 +7,7 @@
 The whole search is one compiled scan, with Chen's coefficients, and compiling it is not timed.
 """
 
+import ctypes
 import json
 import math
 import os
@@ -15,6 +16,10 @@ import time
 
 if hasattr(os, "sched_setaffinity"):  # XLA has no setting that holds it to one thread
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    # glibc would hand XLA's buffers back to the kernel at every step, which costs it up to 4 times.
+    trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+    for option, size in (trim_threshold, 10**9), (top_pad, 2**26), (mmap_threshold, 2**25):
+        ctypes.CDLL(None).mallopt(option, size)
 
 import jax
 import jax.numpy as jnp

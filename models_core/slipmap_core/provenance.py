@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from importlib.metadata import version
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Self
 
 from pydantic import AwareDatetime, Field
@@ -12,6 +12,7 @@ from slipmap_core.cache import Cache
 from slipmap_core.errors import InputError
 from slipmap_core.factors.factor import LayerFactor
 from slipmap_core.grid import Grid
+from slipmap_core.inputs.formats import stem_of
 from slipmap_core.inputs.layer import Layer
 from slipmap_core.inputs.reference import LayerReference, rewrite_references
 from slipmap_core.library import Library
@@ -41,7 +42,9 @@ class LayerRecord(Record):
 
     @property
     def aliases(self) -> set[str]:
-        return {self.reference, self.name, self.filename, PurePath(self.filename).stem}
+        # A file that has sidecars is uploaded as NAME.zip.
+        unzipped = self.filename.removesuffix(".zip")
+        return {self.reference, self.name, self.filename, unzipped, stem_of(self.filename)}
 
 
 class StoredModel(Record):
