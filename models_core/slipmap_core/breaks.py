@@ -3,7 +3,7 @@
 import numpy as np
 
 from slipmap_core.arrays import Doubles, Ints
-from slipmap_core.compiled import exact_kernel
+from slipmap_core.compiled import kernel
 
 
 def natural_breaks(counts: Ints, edges: Doubles, classes: int) -> Doubles:
@@ -36,7 +36,7 @@ def natural_breaks(counts: Ints, edges: Doubles, classes: int) -> Doubles:
     return edges[(occupied[first - 1] + 1 + occupied[first]) // 2]
 
 
-@exact_kernel
+@kernel
 def _add_a_class(
     weight_below: Doubles,
     sum_below: Doubles,

@@ -10,22 +10,14 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Every shortcut but the two that assume NaN and infinity away: NaN is our missing data.
-_FAST_MATH = {"contract", "reassoc", "arcp", "nsz", "afn"}
-
 
 def kernel(function: Function) -> Function:
-    """Compile a function on first use, keep the result on disk, and run it without the GIL."""
-    return _compiled(function, _FAST_MATH)
+    """Compile a function on first use, keep the result on disk, and run it without the GIL.
 
-
-def exact_kernel(function: Function) -> Function:
-    """Like `kernel`, for arithmetic that must round as it is written."""
-    return _compiled(function, False)
-
-
-def _compiled(function: Function, fast_math: set[str] | bool) -> Function:
-    jit: Any = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=fast_math)
+    Arithmetic rounds as it is written. With fast math, its last bits would depend on whether a
+    kernel's callees were just compiled or came from the cache, and so would a map's pixels.
+    """
+    jit: Any = numba.njit(cache=True, nogil=True, error_model="numpy")
     compiled = jit(function)
     # numba recompiles only if the kernel's own file changes, and has no public way to say more. An
     # upgrade to code that it inlines from another file would go on running the old code.

@@ -42,7 +42,7 @@ _FLOAT, _WORD, _BIT = ir.FloatType(), ir.IntType(32), ir.IntType(1)
 
 def inlined(function: Function) -> Function:
     """Compile a piece of a kernel. It costs no call, and cannot be called from Python."""
-    bare: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "fastmath": False}
+    bare: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast("Function", numba.njit(forceinline=True, error_model="numpy", **bare)(function))
 
 
@@ -238,7 +238,6 @@ def _define(functions: list[Any], emit: Callable[..., Any], flags: bool = False)
 
 
 def _arithmetic(name: str) -> Callable[..., Any]:
-    # Having a flag of its own also keeps a kernel's fast-math flags off the instruction.
     return lambda builder, *lanes: getattr(builder, name)(*lanes, flags=["contract"])
 
 

@@ -8,7 +8,7 @@ import shapely
 from pydantic import Field
 
 from slipmap_core.arrays import Doubles, Floats
-from slipmap_core.compiled import exact_kernel
+from slipmap_core.compiled import kernel
 from slipmap_core.errors import InputError
 from slipmap_core.factors.attribute import rainfall_column, with_column
 from slipmap_core.factors.distance import REACH_M
@@ -84,7 +84,7 @@ def interpolate(places: Doubles, amounts: Doubles, neighbours: int, grid: Grid) 
     return out[: grid.rows, : grid.columns]
 
 
-@exact_kernel
+@kernel
 def _interpolate(
     x: Doubles,
     y: Doubles,
@@ -147,7 +147,7 @@ def _interpolate(
                     line[column] = total[row * _BLOCK + column] / weights[row * _BLOCK + column]
 
 
-@exact_kernel
+@kernel
 def _squares(across: Floats, down: Floats, x: float, y: float, out: Floats) -> None:
     """The tiny addition leaves a station's own cell with that station's amount, not with 0 / 0."""
     for cell in range(len(out)):

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import AfterValidator, Field
 
 from slipmap_core.arrays import Doubles, Floats
-from slipmap_core.compiled import exact_kernel
+from slipmap_core.compiled import kernel
 from slipmap_core.factors.factor import DemFactor, Factor, Prepared
 from slipmap_core.factors.surface import TILE, Surface, widened, write_surfaces
 from slipmap_core.factors.terrain import derivative
@@ -93,7 +93,7 @@ class Roughness(Windowed):
         return Prepared(surface, self.describe(unit="degrees"))
 
 
-@exact_kernel
+@kernel
 def _summarise(values: Floats, statistic: int, out: Floats) -> None:
     """Summarise the values that are present around each cell; `values` has the window's margin.
 
@@ -125,7 +125,7 @@ def _summarise(values: Floats, statistic: int, out: Floats) -> None:
         _add_row(values[top], -1.0, down)
 
 
-@exact_kernel
+@kernel
 def _add_row(row: Floats, sign: float, sums: Doubles) -> None:
     for column in range(len(row)):
         present = row[column] == row[column]

@@ -12,7 +12,7 @@ import numpy as np
 from affine import Affine
 
 from slipmap_core.arrays import Doubles, Floats
-from slipmap_core.compiled import exact_kernel
+from slipmap_core.compiled import kernel
 from slipmap_core.grid import Grid, Window
 from slipmap_core.inputs.crs import apply, parse_crs, same_crs, transformer, turns
 
@@ -93,7 +93,7 @@ def _halves(window: Window) -> list[Window]:
     return [window._replace(**{window._fields[axis]: half}) for half in halves]
 
 
-@exact_kernel
+@kernel
 def _sample(
     source: Floats,
     rows: Doubles,

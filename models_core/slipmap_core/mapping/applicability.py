@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from slipmap_core.arrays import Doubles, Floats, Ints, Mask
-from slipmap_core.compiled import exact_kernel
+from slipmap_core.compiled import kernel
 from slipmap_core.models.model import Array
 from slipmap_core.settings import Record
 from slipmap_core.variables import Variable
@@ -171,7 +171,7 @@ def _squares(many: Floats, others: Floats, index: int, caps: Floats) -> Floats:
     return squares
 
 
-@exact_kernel
+@kernel
 def _measure(
     many: Floats, start: int, others: Floats, index: int, caps: Floats, squares: Floats
 ) -> None:
@@ -185,7 +185,7 @@ def _measure(
             squares[column] += min(gap * gap, cap)
 
 
-@exact_kernel
+@kernel
 def _keep_near(
     cells: Floats, points: Floats, caps: Floats, reach_squared: np.float32, inside: Mask
 ) -> None:

@@ -23,7 +23,7 @@ from PIL import TiffImagePlugin as Tiff
 from PIL import TiffTags
 
 from slipmap_core.arrays import Bytes
-from slipmap_core.compiled import exact_kernel
+from slipmap_core.compiled import kernel
 from slipmap_core.factors.surface import TILE
 from slipmap_core.grid import Grid, Window
 from slipmap_core.mapping.legends import Legend
@@ -207,7 +207,7 @@ def write_cog(
     tick(1)
 
 
-@exact_kernel
+@kernel
 def _predict(words: NDArray[np.uint32], planes: Bytes) -> None:
     """Apply TIFF's floating-point predictor: each row's bytes by significance, as differences."""
     for row in range(len(words)):

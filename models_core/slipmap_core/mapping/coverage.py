@@ -10,7 +10,7 @@ from exactextract.feature import FeatureSource, JSONFeature
 from exactextract.raster import NumPyRasterSource
 
 from slipmap_core.arrays import Bytes, Doubles, Ints
-from slipmap_core.compiled import exact_kernel
+from slipmap_core.compiled import kernel
 from slipmap_core.grid import Window
 from slipmap_core.inputs.features import Geometries
 from slipmap_core.inputs.geometries import single_parts
@@ -94,7 +94,7 @@ def _lines(lines: Geometries, sheet: _Sheet) -> Doubles:
     return metres
 
 
-@exact_kernel
+@kernel
 def _walk(
     vertices: Doubles, owners: Ints, values: Bytes, width_m: float, height_m: float, metres: Doubles
 ) -> None:
@@ -123,7 +123,7 @@ def _walk(
                 next_y += every_y
 
 
-@exact_kernel
+@kernel
 def _crossings(start: float, move: float, cells: int) -> tuple[float, float, float, float]:
     """Return where, as shares of a segment, it enters and leaves the window along one axis, where
     it first crosses a cell's side, and how often it does so."""

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slipmap_core.arrays import Floats, Ints, Mask
-from slipmap_core.compiled import exact_kernel
+from slipmap_core.compiled import kernel
 from slipmap_core.factors.stack import Stack
 from slipmap_core.grid import Window
 
@@ -58,7 +58,7 @@ def _z_order(rows: int, columns: int) -> Ints:
     return order[order >= 0]
 
 
-@exact_kernel
+@kernel
 def _gather(values: Floats, cells: NDArray[np.uint64], by_fours: bool, chunk: Floats) -> None:
     """Copy the cells' values, four at a time if each four lie side by side.
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slipmap_core.arrays import Bytes, Floats, Ints, Mask
-from slipmap_core.compiled import exact_kernel
+from slipmap_core.compiled import kernel
 from slipmap_core.errors import InputError
 from slipmap_core.factors.area import Area
 from slipmap_core.factors.stack import Stack
@@ -188,7 +188,7 @@ class _Pass:
         return _Tally(histograms, len(members), total_spread, outside), scores.reshape(window.shape)
 
 
-@exact_kernel
+@kernel
 def _publish(
     members: Floats,
     cells: Ints,

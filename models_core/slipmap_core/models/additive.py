@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from slipmap_core.arrays import Doubles, Floats, Mask
-from slipmap_core.compiled import exact_kernel
+from slipmap_core.compiled import kernel
 from slipmap_core.lanes import LANES, Lanes, clip, inlined, load_some, maximum, store_some
 from slipmap_core.models.encoding import Encoding
 from slipmap_core.models.model import Array, Trained
@@ -33,7 +33,7 @@ def _cube(past_knot: Lanes) -> Lanes:
     return past_knot * past_knot * past_knot
 
 
-@exact_kernel
+@kernel
 def _add_terms(inputs: Floats, spans: Floats, coefficients: Floats, sums: Floats) -> None:
     """Add each input's terms, times `coefficients` (members, inputs, TERMS), to `sums`."""
     for first in range(0, inputs.shape[1], _TILE):

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from slipmap_core.arrays import Doubles, Floats, Ints, Mask
-from slipmap_core.compiled import exact_kernel
+from slipmap_core.compiled import kernel
 from slipmap_core.lanes import LANES, clip, floor, load_some, splat, store_some
 from slipmap_core.models.classes import Categories
 from slipmap_core.models.encoding import Column, Encoding, require_columns, standard_columns
@@ -27,7 +27,7 @@ _PRIOR_ROWS = 20
 _PARTS = 5
 
 
-@exact_kernel
+@kernel
 def _rank(inputs: Floats, ramps: Floats) -> None:
     """Replace each input by the sum of its ramps, each a (start, slope, height), rounded down."""
     for column in range(len(inputs)):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slipmap_core.arrays import Floats
-from slipmap_core.compiled import exact_kernel
+from slipmap_core.compiled import kernel
 from slipmap_core.lanes import (
     LANES,
     Lanes,
@@ -41,7 +41,7 @@ def _cosine(degrees: Lanes) -> Lanes:
     return angle * (1.0 + u * (-1 / 6 + u * tail))
 
 
-@exact_kernel
+@kernel
 def fill_columns(
     values: Floats,
     start: int,

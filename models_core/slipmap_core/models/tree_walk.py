@@ -15,7 +15,7 @@ from numba.extending import models, register_model
 from numpy.typing import NDArray
 
 from slipmap_core.arrays import Bytes, Floats, Ints
-from slipmap_core.compiled import exact_kernel
+from slipmap_core.compiled import kernel
 from slipmap_core.lanes import instruction, repeat
 
 TILE = 512
@@ -135,7 +135,7 @@ def _add(_: Any, sums: Any, leaves: Any) -> Any:
     return types.void(sums, _TILE), emit
 
 
-@exact_kernel
+@kernel
 def _walk(ranks: Floats, steps: Steps, starts: Ints, tiles: Any, sums: Any, out: Floats) -> None:
     width = len(ranks)
     for first in range(0, ranks.shape[1], TILE):
